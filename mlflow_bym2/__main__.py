@@ -1,0 +1,3 @@
+from mlflow_bym2.cli import main
+
+main()

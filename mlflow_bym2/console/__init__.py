@@ -1,0 +1,1 @@
+"""The review pages and HTTP API, as an MLflow server app."""

@@ -1,0 +1,34 @@
+"""The errors that users see. Each carries the exit status that the public contract gives it."""
+
+from collections.abc import Iterable
+
+
+class Bym2Error(Exception):
+    """Base of every error that mlflow-bym2 raises on purpose."""
+
+    exit_status = 2
+
+
+class InputError(Bym2Error, ValueError):
+    """Wrong usage, or input from which no result can be made."""
+
+
+class UnavailableError(Bym2Error):
+    """The registry, the artifact store or the disk failed. The same call may succeed later."""
+
+
+class RefusedError(Bym2Error):
+    """Governance refused the request."""
+
+    exit_status = 1
+
+
+class IntegrityError(RefusedError):
+    """Stored files or records differ from what was hashed."""
+
+
+def examples(values: Iterable[object], most: int = 5) -> str:
+    """Name the first few offending values, and count the rest."""
+    listed = list(values)
+    shown = ", ".join(repr(value)[:80] for value in listed[:most])
+    return shown if len(listed) <= most else f"{shown} and {len(listed) - most:,} more"

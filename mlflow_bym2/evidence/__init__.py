@@ -1,0 +1,1 @@
+"""What a validator asks of a fit: convergence, intervals, drift, back-tests, sensitivity, fairness."""

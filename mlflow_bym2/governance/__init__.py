@@ -1,0 +1,1 @@
+"""Policy, gates, workflow and hash chain: pure functions, with no MLflow and no I/O."""

@@ -1,0 +1,1 @@
+"""BYM2 and its challengers."""

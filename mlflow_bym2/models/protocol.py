@@ -1,0 +1,64 @@
+"""What every model is given and what it returns. Arrays are in the order of the graph's ids."""
+
+from dataclasses import dataclass, replace
+from typing import Protocol, Self
+
+import numpy as np
+import polars as pl
+
+from mlflow_bym2.geography.graph import AreaGraph
+
+
+@dataclass(frozen=True)
+class Experience:
+    """One peril's claims and stage 1 expectation, as (periods, areas), oldest first. Both are 0 without exposure."""
+
+    graph: AreaGraph
+    claims: np.ndarray
+    expected: np.ndarray
+    covariates: dict[str, np.ndarray]
+
+    @classmethod
+    def of(
+        cls,
+        graph: AreaGraph,
+        inputs: pl.DataFrame,
+        covariates: pl.DataFrame | None,
+        peril: str,
+        periods: tuple[str, ...],
+    ) -> Self:
+        cells = inputs.filter(pl.col("peril") == peril, pl.col("period").is_in(periods))
+        at = _positions(cells["period"], pl.Series(periods)), _positions(cells["area"], graph.ids)
+        claims, expected = np.zeros((2, len(periods), len(graph.ids)))
+        claims[at], expected[at] = cells["claims"].to_numpy(), cells["expected"].to_numpy()
+        ordered = [] if covariates is None else in_graph_order(graph, covariates).drop("area").get_columns()
+        return cls(graph, claims, expected, {column.name: column.to_numpy() for column in ordered})
+
+    def periods(self, chosen: slice) -> Self:
+        return replace(self, claims=self.claims[chosen], expected=self.expected[chosen])
+
+    def pooled(self, decay: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
+        """Claims and expected claims of each area, with each period given `decay` times the weight of the next."""
+        weights = decay ** np.arange(len(self.claims))[::-1]
+        return weights @ self.claims, weights @ self.expected
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """`factor` is each area's predicted claims over its expected claims, not rebased."""
+
+    factor: np.ndarray
+    ln_sd: np.ndarray | None = None
+
+
+class Smoother(Protocol):
+    def __call__(self, experience: Experience, /) -> Estimate: ...
+
+
+def in_graph_order(graph: AreaGraph, frame: pl.DataFrame) -> pl.DataFrame:
+    """A frame with one row for each area of the graph, null where `frame` has none."""
+    return graph.ids.to_frame("area").join(frame, on="area", how="left", maintain_order="left")
+
+
+def _positions(keys: pl.Series, among: pl.Series) -> np.ndarray:
+    return keys.replace_strict(among, np.arange(len(among)), return_dtype=pl.Int64).to_numpy()

@@ -1,0 +1,1 @@
+"""The factor table: rebasing, drift, selection, lookup and export."""

@@ -1,0 +1,33 @@
+"""How far a table, and the inputs behind it, moved from an earlier version's."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from mlflow_bym2.schema.base import Stored
+
+
+class TableDrift(Stored):
+    """Absolute change in log factor, with areas paired by key and both tables rebased on today's weights."""
+
+    weighted: float = Field(description="Mean, weighted by exposure.")
+    plain: float = Field(description="Mean over areas.")
+    areas: int = Field(description="Areas that were paired.")
+
+
+class InputDrift(Stored):
+    """Evidently's comparison of one input's distribution over areas."""
+
+    column: str
+    method: str
+    score: float | None
+    threshold: float
+    drifted: bool
+
+
+class Drift(Stored):
+    against: int = Field(description="The version compared with.")
+    role: Literal["live", "year_ago", "previous"]
+    indicated: TableDrift
+    deployed: TableDrift
+    inputs: tuple[InputDrift, ...] = ()
