@@ -1,0 +1,92 @@
+"""The part of a model's policy that the gates read. docs/gates.md gives the reason for each default."""
+
+from typing import Literal, Self, get_args
+
+from pydantic import Field, model_validator
+
+from mlflow_bym2.schema.base import Settings
+
+GateName = Literal[
+    "integrity",
+    "data_quality",
+    "unmapped_exposure",
+    "area_coverage",
+    "data_volume",
+    "spatial_signal",
+    "convergence",
+    "drift",
+    "method_change",
+]
+Input = Literal["exposure", "expected", "amount", "premium", "period", "control_totals"]
+
+
+def _all_but(*names: str) -> tuple[GateName, ...]:
+    return tuple(name for name in get_args(GateName) if name not in names)
+
+
+class Listed(Settings):
+    """The gates of each kind of version. A selection takes its parent's, and `integrity` applies whatever is listed."""
+
+    bym2: tuple[GateName, ...] = _all_but("fairness")
+    challenger: tuple[GateName, ...] = _all_but("fairness", "spatial_signal", "convergence", "prior_sensitivity")
+    imported: tuple[GateName, ...] = ("integrity",)
+
+
+class _Ceilings(Settings):
+    warn: float
+    fail: float
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.warn > self.fail:
+            raise ValueError(f"warn ({self.warn}) must not be above fail ({self.fail})")
+        return self
+
+
+class UnmappedLimits(_Ceilings):
+    warn: float = Field(0.005, ge=0, le=1, description="Share of exposure that is not on the map.")
+    fail: float = Field(0.02, ge=0, le=1, description="The same, to fail.")
+
+
+class VolumeLimits(Settings):
+    warn_claims: float = Field(500, ge=0, description="Warn under this many claims of any peril.")
+    warn_areas: int = Field(200, ge=0, description="Warn under this many areas with exposure.")
+    fail_areas: int = Field(50, ge=0, description="Fail under this many areas with exposure.")
+
+
+class SignalLimits(Settings):
+    p: float = Field(0.05, gt=0, le=1, description="Warn unless Moran's I is positive with a p-value under this.")
+
+
+class ConvergenceLimits(Settings):
+    chains: int = Field(4, ge=2, description="Fewest chains.")
+    divergences: int = Field(0, ge=0, description="Most divergent draws.")
+    bfmi: float = Field(0.3, ge=0, description="Least BFMI of the worst chain.")
+    r_hat: float = Field(1.01, ge=1, description="Highest R-hat of each scalar, and of `area_share` of the areas.")
+    ess: float = Field(400, ge=0, description="Least bulk and tail effective sample size of each scalar.")
+    area_share: float = Field(0.99, ge=0, le=1, description="Share of areas that must meet `r_hat`.")
+    area_r_hat: float = Field(1.05, ge=1, description="Highest R-hat of any area.")
+    mcse: float = Field(0.01, ge=0, description="Highest Monte Carlo error of a log factor, unless it is under...")
+    mcse_share: float = Field(0.05, ge=0, description="...this share of its posterior standard deviation.")
+
+
+class DriftLimits(_Ceilings):
+    warn: float = Field(0.07, ge=0, description="Exposure-weighted mean absolute change in log factor.")
+    fail: float = Field(0.12, ge=0, description="The same, to fail.")
+
+
+class GatePolicy(Settings):
+    listed: Listed = Listed()
+    suites: dict[str, str] = Field(
+        {"book": "*", "graph": "*", "table": "*"},
+        description="Suites that must have run, each with the SHA-256 of its definition, or '*' for any.",
+    )
+    required_inputs: tuple[Input, ...] = Field((), description="Inputs that a refresh must have been given.")
+    allowed_covariates: tuple[str, ...] | Literal["*"] = Field(
+        "*", description="The only area covariates that may be used, or '*' for any."
+    )
+    unmapped_exposure: UnmappedLimits = UnmappedLimits()
+    data_volume: VolumeLimits = VolumeLimits()
+    spatial_signal: SignalLimits = SignalLimits()
+    convergence: ConvergenceLimits = ConvergenceLimits()
+    drift: DriftLimits = DriftLimits()
