@@ -16,6 +16,8 @@ GateName = Literal[
     "convergence",
     "drift",
     "method_change",
+    "off_balance",
+    "dislocation",
 ]
 Input = Literal["exposure", "expected", "amount", "premium", "period", "control_totals"]
 
@@ -75,6 +77,15 @@ class DriftLimits(_Ceilings):
     fail: float = Field(0.12, ge=0, description="The same, to fail.")
 
 
+class OffBalanceLimits(Settings):
+    fail: float = Field(0.001, ge=0, description="Change in the book's total, up or down.")
+
+
+class DislocationLimits(Settings):
+    change: float = Field(0.15, ge=0, description="A move in the deployed factor, up or down, that counts as large.")
+    warn: float = Field(0.10, ge=0, le=1, description="Share of exposure with a large move.")
+
+
 class GatePolicy(Settings):
     listed: Listed = Listed()
     suites: dict[str, str] = Field(
@@ -90,3 +101,5 @@ class GatePolicy(Settings):
     spatial_signal: SignalLimits = SignalLimits()
     convergence: ConvergenceLimits = ConvergenceLimits()
     drift: DriftLimits = DriftLimits()
+    off_balance: OffBalanceLimits = OffBalanceLimits()
+    dislocation: DislocationLimits = DislocationLimits()

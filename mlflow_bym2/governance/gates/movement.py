@@ -1,0 +1,137 @@
+"""Gates that set a table beside the live one."""
+
+import math
+from dataclasses import replace
+from typing import Literal
+
+from mlflow_bym2.errors import examples
+from mlflow_bym2.governance.gates.finding import checked_inputs, fitted_kind, judge, need, when
+from mlflow_bym2.rating import table
+from mlflow_bym2.rating.dislocation import changes, share_moving
+from mlflow_bym2.rating.drift import measure_drift
+from mlflow_bym2.rating.lookup import Lookup
+from mlflow_bym2.schema.evidence import Baseline, Baselines, Evidence
+from mlflow_bym2.schema.fit import Priors
+from mlflow_bym2.schema.gates import GatePolicy
+from mlflow_bym2.schema.verdict import GateResult
+
+NOTHING_LIVE = GateResult(status="not_applicable", message="No table is live.")
+
+
+def area_coverage(evidence: Evidence, _policy: GatePolicy, baselines: Baselines) -> GateResult:
+    if baselines.live is None:
+        return NOTHING_LIVE
+    wanted = Lookup(evidence).find(baselines.live.evidence.table["area"])
+    lost, fallen = wanted.filter(match="unknown")["area"], wanted.filter(match="district").height
+    fallback = f" {fallen:,} of them get only their district's." if fallen else ""
+    return judge(
+        f"{len(wanted) - len(lost):,} of the live table's {len(wanted):,} areas get a factor.{fallback}",
+        value=len(lost),
+        threshold=0,
+        failures=when(len(lost) > 0, f"None for {examples(lost)}: put them on the map, or give --successors."),
+    )
+
+
+def drift(evidence: Evidence, policy: GatePolicy, baselines: Baselines) -> GateResult:
+    evidence, live, limits = _reweighed(evidence), baselines.live, policy.drift
+    if live is None:
+        return _drift_as_advice(evidence, baselines.previous)
+    against: dict[Literal["live", "year_ago"], Baseline] = {"live": live}
+    if baselines.year_ago and baselines.year_ago.version != live.version:
+        against["year_ago"] = baselines.year_ago
+    found, failures, warnings, readings = [], [], [], []
+    for role, baseline in against.items():
+        measured = measure_drift(evidence, baseline, role).indicated
+        moved = need(measured.weighted, f"areas in common with version {baseline.version}")
+        warn, fail = limits.warn, limits.fail
+        whose = f"version {baseline.version}, {'which is live' if role == 'live' else 'live a year ago'}"
+        found.append(f"Drift is {moved:.3f} (plain mean {measured.plain:.3f}) against {whose}.")
+        failed = moved > fail and fitted_kind(baseline.evidence) != "imported"
+        if failed:
+            failures.append(f"That is above {fail:.3f}: check the extract's keys, periods and exposure.")
+        elif moved > warn:
+            warnings.append(f"That is above {warn:.3f}: read the largest movers with `diff`.")
+        readings.append((moved, fail if failed else warn))
+    value, threshold = readings[0]
+    return judge(" ".join(found), value=value, threshold=threshold, failures=failures, warnings=warnings)
+
+
+def _drift_as_advice(evidence: Evidence, previous: Baseline | None) -> GateResult:
+    moved = previous and measure_drift(evidence, previous, "previous").indicated.weighted
+    if previous is None or moved is None or not math.isfinite(moved):
+        return NOTHING_LIVE
+    advice = f"{NOTHING_LIVE.message} As advice only: drift is {moved:.3f} against version {previous.version}."
+    return GateResult(status="not_applicable", value=moved, message=advice)
+
+
+def method_change(evidence: Evidence, _policy: GatePolicy, baselines: Baselines) -> GateResult:
+    if baselines.live is None:
+        return NOTHING_LIVE
+    live = baselines.live.evidence
+    if fitted_kind(live) == "imported":
+        listed = [f"method: imported -> {evidence.record.method}"]
+    else:
+        old, new = _method(live), _method(evidence)
+        listed = [f"{key}: {old[key]} -> {new[key]}" for key in new if new[key] != old[key]]
+        listed += _window_change(live, evidence)
+    return judge(
+        "" if listed else "Method, priors, window, map and covariates are those of the live version.",
+        value=len(listed),
+        threshold=0,
+        warnings=when(bool(listed), f"Changed since the live version: {'; '.join(listed)}. Confirm each is meant."),
+    )
+
+
+def _method(evidence: Evidence) -> dict[str, str]:
+    record = evidence.record
+    settings = need(record.settings, "the settings of the refresh")
+    book, graph = need(record.book, "a summary of the book"), need(record.map, "a summary of the map")
+    return {
+        "method": record.method,
+        **{key: str(getattr(settings, key)) for key in Priors.model_fields},
+        "map": f"{graph.areas:,} areas and {graph.edges:,} edges ({graph.digest[:12]})",
+        "covariates": ", ".join(sorted(settings.covariate)) or "none",
+        "stage 1": " ".join([book.stage_one, *sorted(settings.factor)]),
+        "perils": ", ".join(sorted(book.perils)),
+        "measure": "loss cost" if settings.amount else "frequency",
+        "weights": "premium" if settings.premium else "expected",
+    }
+
+
+def _window_change(live: Evidence, evidence: Evidence) -> list[str]:
+    """A window that rolls forward, or grows from the same start, is the same method."""
+    old, new = (need(need(e.record.book, "a summary of the book").periods, "periods") for e in (live, evidence))
+    same = len(old) == len(new) or new[: len(old)] == old
+    return when(not same, f"window: {old[0]} to {old[-1]} -> {new[0]} to {new[-1]}")
+
+
+def off_balance(evidence: Evidence, policy: GatePolicy, _baselines: Baselines) -> GateResult:
+    rated, limit = _reweighed(evidence).table, policy.off_balance.fail
+    excess = need(table.off_balance(rated["relativity"].to_numpy(), rated["weight"].to_numpy()), "finite factors")
+    return judge(
+        f"The deployed table changes the book's total by {excess:+.3%}.",
+        value=abs(excess),
+        threshold=limit,
+        failures=when(abs(excess) > limit, "Run `select` again with wider caps, more bands or more decimals."),
+    )
+
+
+def dislocation(evidence: Evidence, policy: GatePolicy, baselines: Baselines) -> GateResult:
+    if baselines.live is None:
+        return NOTHING_LIVE
+    limits = policy.dislocation
+    moves = need(changes(_reweighed(evidence), baselines.live), "areas in common with the live table")
+    need(float(moves["change"].sum()), "finite factors")
+    share = share_moving(moves, limits.change)
+    return judge(
+        f"{share:.1%} of exposure moves by over {limits.change:.0%}.",
+        value=share,
+        threshold=limits.warn,
+        warnings=when(share > limits.warn, "Accept the effect on customers, or cap the change with `select`."),
+    )
+
+
+def _reweighed(evidence: Evidence) -> Evidence:
+    """The evidence with its table's exposure and weights worked out again from the inputs."""
+    afresh = table.indicated_table(evidence.table, checked_inputs(evidence)).select("area", "exposure", "weight")
+    return replace(evidence, table=evidence.table.update(afresh, on="area"))
