@@ -1,0 +1,80 @@
+"""What the gates said, and what people said."""
+
+from collections.abc import Iterator
+
+from mlflow_bym2.governance.gates import GATES
+from mlflow_bym2.report.blocks import Block, Cell, Section, Tone, table
+from mlflow_bym2.report.sections.summary import failing, state_cell
+from mlflow_bym2.report.subject import Subject
+from mlflow_bym2.report.wording import day, figure, instant, titled
+from mlflow_bym2.schema.status import Signature, VersionStatus
+from mlflow_bym2.schema.verdict import GateResult
+
+_RESULTS: dict[str, tuple[str, Tone]] = {
+    "fail": ("Fail", "bad"),
+    "warn": ("Warning", "caution"),
+    "waived": ("Waived", "info"),
+    "pass": ("Pass", "good"),
+    "not_applicable": ("Not applicable", "quiet"),
+}
+
+
+def result_cell(result: GateResult, note: str = "") -> Cell:
+    word, tone = _RESULTS[result.status]
+    return Cell(word, note, tone)
+
+
+def gates(subject: Subject) -> Section | None:
+    if not (status := subject.status):
+        return None
+    worst_first = sorted(status.gates.items(), key=lambda item: list(_RESULTS).index(item[1].status))
+    rows = [
+        [
+            Cell(titled(name), GATES[name].meaning if name in GATES else ""),
+            result_cell(result, result.basis),
+            figure(result.value),
+            figure(result.threshold),
+            result.message,
+        ]
+        for name, result in worst_first
+        if result.status != "not_applicable"
+    ]
+    unused = [[titled(name), result.message] for name, result in worst_first if result.status == "not_applicable"]
+    basis = (
+        "Recomputed: the registry worked it out from the stored table and inputs. Attested: it rests on figures that "
+        "the author's refresh reported. Reproduced: someone else has refitted the version and confirmed them."
+    )
+    blocks = [
+        table("", ["Gate", "Result", ">Value", ">Threshold", "Finding"], rows, note=basis),
+        table(f"Gates that do not apply ({len(unused)})", ["Gate", "Why"], unused, folded=True),
+    ]
+    lead = "A failed gate blocks the version unless it is waived. A warning must be acknowledged by whoever approves."
+    return Section("gates", "Gates", lead, blocks)
+
+
+def sign_offs(subject: Subject) -> Section | None:
+    blocks = list(_signatures(subject.status)) if subject.status else []
+    return Section("sign-offs", "Sign-offs", "", blocks) if blocks else None
+
+
+def signer(name: str, authenticated: bool) -> Cell:
+    return Cell(name, "" if authenticated else "not authenticated")
+
+
+def _signatures(status: VersionStatus) -> Iterator[Block]:
+    def row(what: Cell, signature: Signature) -> list[Cell | str]:
+        return [what, signer(signature.by, signature.authenticated), instant(signature.at), signature.reason]
+
+    rows = [
+        *(row(Cell("Approved", ", ".join(f"read {g}" for g in a.acknowledged)), a) for a in status.approvals),
+        *(row(Cell(f"Waived {w.gate.replace('_', ' ')}", f"until {day(w.until)}"), w) for w in status.waivers),
+        *(row(Cell("Reproduced" if r.agrees else "Could not reproduce"), r) for r in status.reproductions),
+    ]
+    if rows:
+        yield table("", ["Decision", "By", "When", "Reason"], rows)
+    if status.passed_over:
+        yield table(
+            "Versions rejected or blocked since the last promotion",
+            ["Version", "State", "By", "Gates"],
+            ([str(v.version), state_cell(v.state), ", ".join(v.authors), failing(v)] for v in status.passed_over),
+        )

@@ -1,0 +1,61 @@
+"""Whether the table predicts claims that it has not seen."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from mlflow_bym2.report.blocks import Block, Cell, Figure, Figures, Heading, Section, Text, table
+from mlflow_bym2.report.charts import HALF, Axis, Chart
+from mlflow_bym2.report.subject import Subject
+from mlflow_bym2.report.wording import capitalised, number, percent
+from mlflow_bym2.schema.assessment import SPLITS, Backtest, Interval, Score
+
+_TABLES = {"model": "This method", "live": "Live table", "flat": "No territory"}
+
+
+def backtest(subject: Subject) -> Section | None:
+    assessment = subject.assessment
+    perils = dict.fromkeys(test.peril for test in assessment.backtests)
+    blocks: list[Block] = []
+    for peril in perils:
+        blocks += [Heading(capitalised(peril))] if len(perils) > 1 else []
+        blocks += _peril([test for test in assessment.backtests if test.peril == peril])
+    blocks += map(Text, assessment.notes)
+    lead = "The method is refitted without some of the claims, and then scored on them."
+    return Section("backtest", "Back-test", lead, blocks) if blocks else None
+
+
+def _peril(tests: Sequence[Backtest]) -> Iterator[Block]:
+    rows = [
+        [Cell(SPLITS[test.split] if name == "model" else ""), _TABLES.get(name, name), *score_cells(score, name)]
+        for test in tests
+        for name, score in sorted(test.scores.items(), key=lambda item: item[0] != "model")
+    ]
+    note = (
+        "Lower deviance is better. Excess is a table's deviance less this method's, with its standard error: above 0, "
+        "this method predicted better. Coverage is the share of areas inside their 95% predictive interval."
+    )
+    yield table("", ["Held out", "Table", ">Deviance", ">Excess", ">Gini", ">Lift", ">Coverage"], rows, note=note)
+    charted = [test for test in tests if test.split in ("thinning", "out_of_time") and "model" in test.scores]
+    yield Figures([_deciles(test) for test in charted])
+
+
+def score_cells(score: Score, name: str) -> list[str]:
+    excess = "" if name == "model" else f"{number(score.excess, 3, signed=True)} ± {number(score.excess_se, 3)}"
+    return [number(score.deviance, 3), excess, number(score.gini, 3), number(score.lift, 2), percent(score.coverage)]
+
+
+def _deciles(test: Backtest) -> Figure:
+    deciles = test.scores["model"].deciles
+    x = Axis.of([decile.label for decile in deciles], "Decile of the factor, lowest first")
+    chart = intervals("Actual over expected claims by decile", x, [decile.ratio for decile in deciles], "A/E", 1)
+    return Figure(SPLITS[test.split], chart.svg(), "Actual over expected claims, with 95% intervals. 1.0 is right.")
+
+
+def intervals(
+    description: str, x: Axis, values: Sequence[Interval], title: str, reference: float, size: tuple[int, int] = HALF
+) -> Chart:
+    """Estimates with their bounds, about a reference line."""
+    middle, lower, upper = np.array([(v.value, v.lower, v.upper) for v in values], float).reshape(-1, 3).T
+    y, places = Axis.over([*middle, *lower, *upper, reference], title), range(len(values))
+    return Chart(description, x, y, size).level(reference).whiskers(places, lower, upper).dots(places, middle)

@@ -1,0 +1,72 @@
+"""The version that a report is about, with what several of its sections need."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from mlflow_bym2.rating.dislocation import changes, dislocation
+from mlflow_bym2.rating.drift import measure_drift
+from mlflow_bym2.report.layers import Layer, layers_of
+from mlflow_bym2.report.shapes import Shapes, shapes_of
+from mlflow_bym2.schema.assessment import Assessment
+from mlflow_bym2.schema.drift import Drift
+from mlflow_bym2.schema.evidence import Baseline, Evidence
+from mlflow_bym2.schema.record import Record
+from mlflow_bym2.schema.selection import Dislocation
+from mlflow_bym2.schema.status import VersionStatus
+
+
+@dataclass(frozen=True)
+class Subject:
+    evidence: Evidence
+    status: VersionStatus | None = None
+    baseline: Baseline | None = None
+    """The version from which change is measured."""
+
+    @property
+    def record(self) -> Record:
+        return self.evidence.record
+
+    @property
+    def assessment(self) -> Assessment:
+        return self.record.assessment or Assessment()
+
+    @property
+    def name(self) -> str:
+        named = self.status or self.record.settings
+        return named.name if named else "Territory table"
+
+    @property
+    def title(self) -> str:
+        return f"{self.name}, version {self.status.version}" if self.status else self.name
+
+    @property
+    def against(self) -> str:
+        return f"version {self.baseline.version}" if self.baseline else "the live table"
+
+    @cached_property
+    def areas(self) -> pl.DataFrame:
+        """The table, with the baseline's factor as `live`, and the `change` from it."""
+        table = self.evidence.table
+        if self.baseline:
+            before = changes(self.evidence, self.baseline).select("area", "live")
+            table = table.drop("live").join(before, on="area", how="left", maintain_order="left")
+        return table.with_columns(change=pl.col("relativity") / pl.col("live") - 1)
+
+    @cached_property
+    def dislocation(self) -> Dislocation | None:
+        found = dislocation(self.evidence, self.baseline, movers=10) if self.baseline else None
+        return found if found and found.areas else None
+
+    @cached_property
+    def drift(self) -> Drift | None:
+        return measure_drift(self.evidence, self.baseline, "live") if self.baseline else self.record.drift
+
+    @cached_property
+    def shapes(self) -> Shapes:
+        return shapes_of(self.evidence, self.areas["area"])
+
+    @cached_property
+    def layers(self) -> list[Layer]:
+        return layers_of(self.areas, self.evidence.effects, self.against)
