@@ -55,7 +55,7 @@ class Experienced(Stored):
 
 
 class Score(Stored):
-    """One table on held-out claims, scaled to their total in each period."""
+    """One table on held-out claims, scaled to their total."""
 
     deviance: float = Field(description="Mean Poisson deviance of an area. Lower is better.")
     excess: float = Field(description="This deviance less the reference table's: above 0, the reference is better.")
