@@ -10,8 +10,8 @@ from mlflow_bym2.schema.base import Stored
 class TableDrift(Stored):
     """Absolute change in log factor, with areas paired by key and both tables rebased on today's weights."""
 
-    weighted: float = Field(description="Mean, weighted by exposure.")
-    plain: float = Field(description="Mean over areas.")
+    weighted: float | None = Field(description="Mean, weighted by exposure. None where no area was paired.")
+    plain: float | None = Field(description="Mean over areas.")
     areas: int = Field(description="Areas that were paired.")
 
 
