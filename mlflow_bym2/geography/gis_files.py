@@ -1,0 +1,81 @@
+"""Maps that come with geometry: GeoJSON, GeoPackage, shapefile, GeoParquet, or a GeoDataFrame."""
+
+import warnings
+from pathlib import Path
+
+import geopandas
+import numpy as np
+import polars as pl
+import pyogrio
+from pyogrio.errors import DataLayerError, DataSourceError
+from pyproj.exceptions import CRSError
+from shapely.errors import ShapelyError
+
+from mlflow_bym2.errors import InputError, examples
+from mlflow_bym2.geography import limits
+from mlflow_bym2.geography.content import MapContent, check_ids
+from mlflow_bym2.geography.id_column import id_column
+from mlflow_bym2.geography.shapes import DUPLICATE_CURE, from_shapes
+from mlflow_bym2.schema.geography import MapSettings
+from mlflow_bym2.tables.cells import ROW
+from mlflow_bym2.tables.reader import read_table
+
+
+def read_gis_file(path: Path, name: str, settings: MapSettings) -> MapContent:
+    try:
+        features = (
+            geopandas.read_parquet(path) if path.suffix.lower().endswith("parquet") else _layer(path, name, settings)
+        )
+    except InputError:
+        raise
+    except (DataSourceError, DataLayerError, ShapelyError, CRSError, ValueError, OSError) as error:
+        cure = "Keep its .shx and .dbf beside it." if path.suffix.lower() == ".shp" else "Export it again."
+        raise InputError(f"{name} cannot be read as a map ({str(error)[:200]}). {cure}") from None
+    return from_features(features, f"map {path}", settings)
+
+
+def from_features(
+    features: geopandas.GeoDataFrame | geopandas.GeoSeries, what: str, settings: MapSettings
+) -> MapContent:
+    name = f"the {what}"
+    if isinstance(features, geopandas.GeoSeries):
+        features = features.to_frame("geometry")
+    if features.empty or getattr(features, "active_geometry_name", None) is None:
+        raise InputError(f"{name} has no polygons or points.")
+    limits.hold_areas(len(features), name)
+    attributes = features.select_dtypes(exclude="geometry")
+    if any(features.index.names) or features.index.dtype.kind == "O":
+        attributes = attributes.reset_index(drop=features.index.name in attributes)
+    if attributes.columns.empty:
+        raise InputError(f"{name} has no column of ids. Add one; a shapefile needs its .dbf beside it.")
+    table = read_table(attributes, what=what)
+    column = id_column(table, settings)
+    rows = pl.concat(table.batches(ids=[column]))
+    if rows.height < len(features):
+        blank = np.setdiff1d(np.arange(len(features)) + 1, rows[ROW]).tolist()
+        raise InputError(
+            f"In {name}, {column!r} is blank for the features {examples(blank)}. Fill it in or remove them."
+        )
+    check_ids(rows[column], f"{name}, by its column {column!r},", DUPLICATE_CURE)
+    return from_shapes(rows[column], features.geometry, name, settings)
+
+
+def _layer(path: Path, name: str, settings: MapSettings) -> geopandas.GeoDataFrame:
+    source, layer, options = str(path.absolute()), settings.map_layer, {}
+    if path.suffix.lower().endswith("json"):
+        # Naming the driver keeps GDAL from following a file that only points at other sources.
+        source, options = f"GeoJSON:{source}", {"DATE_AS_STRING": "YES"}
+    else:
+        layers = [each for each, geometry in pyogrio.list_layers(source) if geometry]
+        if layer not in layers and (layer or len(layers) > 1):
+            raise InputError(f"{name} has the layers {examples(layers, 30)}. Choose one with --map-layer.")
+        layer = layer or next(iter(layers), None)
+    with warnings.catch_warnings(action="ignore"):  # GDAL warns of faults that are mended and noted later.
+        features = pyogrio.read_dataframe(
+            source, layer=layer, max_features=limits.AREAS + 1, fid_as_index=True, on_invalid="fix", **options
+        )
+    # GDAL keeps a whole-number GeoJSON "id", or a GeoPackage's primary key, apart from the other columns.
+    key = (settings.map_id or "").lower()
+    if key in ("id", "fid") and key not in features.columns.str.lower():
+        return features.rename_axis(key)
+    return features.reset_index(drop=True)
