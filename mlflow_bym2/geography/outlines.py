@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import shapely
 
-_VERTICES = 200_000
+_VERTICES = 250_000
 _VERTICES_AN_AREA = 10
 _SHARES_OF_WIDTH = (0.002, 0.005, 0.01, 0.02, 0.04, 0.08, 0.16)
 

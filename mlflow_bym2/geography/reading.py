@@ -110,9 +110,8 @@ def _linked(content: MapContent, declared: pl.DataFrame) -> MapContent:
     ends = pl.concat(declared.get_columns())
     keys = match_keys(ends, content.ids)
     unknown = ends.filter(keys.is_null()).unique(maintain_order=True)
-    # An edge list cannot name an island, so there a link may bring in a new area, though not two.
-    anchored = keys.head(declared.height).is_not_null() | keys.tail(declared.height).is_not_null()
-    if len(unknown) and not (content.kind == "edges" and anchored.all()):
+    # An edge list cannot name an island, so there a link may bring in a new area.
+    if len(unknown) and content.kind != "edges":
         raise InputError(f"--links names areas that are not on the map: {examples(unknown)}. Correct or remove them.")
     keys = keys.fill_null(ends)
     links = pl.DataFrame({"a": keys.head(declared.height), "b": keys.tail(declared.height)})

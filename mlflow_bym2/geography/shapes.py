@@ -60,7 +60,7 @@ def _between_polygons(
         tolerance = min(_TOLERANCE, typical_width(polygons) / 200)
     tree = shapely.STRtree(polygons)
     _hold_overlaps(tree, tolerance, name)
-    graph = Graph.build_fuzzy_contiguity(geopandas.GeoSeries(polygons), buffer=tolerance / 2 or None, resolution=4)
+    graph = Graph.build_fuzzy_contiguity(geopandas.GeoSeries(polygons), buffer=tolerance / 2 or None, quad_segs=4)
     a, b = graph.sparse.nonzero()
     lone = np.setdiff1d(np.arange(len(ids)), a)
     near = tree.query_nearest(polygons[lone], max_distance=_NEAR_MISS * tolerance or 1e-9, exclusive=True)[0]

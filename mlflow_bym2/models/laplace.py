@@ -48,13 +48,16 @@ class Conditional:
 
 
 class Laplace:
-    """Works in `order`, which keeps the triangular factor sparse. `hyper` is always (log sigma, logit rho)."""
+    """Works in `order`, which keeps each component together and the triangular factor sparse.
+
+    `hyper` is always (log sigma, logit rho).
+    """
 
     def __init__(self, problem: Problem) -> None:
         graph, n = problem.graph, len(problem.graph.ids)
         lone = np.bincount(graph.component)[graph.component] == 1
         precision = sp.diags_array(graph.scale[graph.component]) @ graph.laplacian() + sp.diags_array(lone * 1.0)
-        self.order = order = np.argsort(ldl(precision + sp.eye_array(n)).perm_c)
+        self.order = order = np.lexsort((ldl(precision + sp.eye_array(n)).perm_c, graph.component))
         self.precision = precision.tocsr()[order][:, order].tocsc()
         self.component, self.constrained = graph.component[order], 1.0 - lone[order]
         self.events, self.rate = problem.likelihood.events[order], problem.likelihood.rate[order]
@@ -100,6 +103,10 @@ class Laplace:
         back = np.argsort(self.order)
         return Estimate(np.exp(self.sign * mean + variance / 2)[back], np.sqrt(rebased)[back])
 
+    def factor(self, information: np.ndarray) -> Any:
+        """LDL' of the prior precision of phi plus each area's information about it."""
+        return ldl(self.precision + sp.diags_array(information + _JITTER, format="csc"), "NATURAL")
+
     def _constrain(self, columns: np.ndarray, krige: np.ndarray) -> np.ndarray:
         return columns - krige[:, None] * (self._totals @ columns)[self.component]
 
@@ -109,7 +116,7 @@ class Laplace:
         pseudo = w * self._eta + self.events - w
         shrink = 1 / (1 + v * w)
         weighted = (w * shrink)[:, None] * design
-        factor = ldl(self.precision + sp.diags_array(su**2 * w * shrink + _JITTER, format="csc"), "NATURAL")
+        factor = self.factor(su**2 * w * shrink)
         solved = factor.solve(np.column_stack([np.ones(len(w)), su * shrink * pseudo, -su * weighted]))
         sum_variance = self._totals @ solved[:, 0]
         krige = self.constrained * solved[:, 0] / sum_variance[self.component]

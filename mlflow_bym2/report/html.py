@@ -14,8 +14,11 @@ from mlflow_bym2.report.maps import map_data
 from mlflow_bym2.report.sections import sections_of
 from mlflow_bym2.report.sections.summary import summary_of
 from mlflow_bym2.report.subject import Subject
+from mlflow_bym2.report.wording import titled
 from mlflow_bym2.schema.evidence import Baseline, Evidence
 from mlflow_bym2.schema.status import VersionStatus
+
+TEMPLATES = PackageLoader("mlflow_bym2.report")
 
 
 def render_report(evidence: Evidence, status: VersionStatus | None, live: Baseline | None = None) -> str:
@@ -31,9 +34,9 @@ def version_page(subject: Subject) -> dict[str, Any]:
 
 @cache
 def environment() -> Environment:
-    loader = PackageLoader("mlflow_bym2.report")
-    jinja = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    jinja = Environment(loader=TEMPLATES, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     jinja.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    jinja.filters["titled"] = titled
     style, script = _asset("style.css"), _asset("map.js") + _asset("search.js")
     # Only our own style and script may run, so that markup in a name would be inert even if it were not escaped.
     policy = (

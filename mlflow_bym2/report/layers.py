@@ -40,6 +40,7 @@ def layers_of(areas: pl.DataFrame, effects: pl.DataFrame | None, against: str) -
         _layer("Change", f"Change in the factor from {against}.", areas["change"], change, changes),
         _uncertainty(spread),
         _layer("Raw O/E", "Observed over expected claims, before any smoothing.", areas["raw_oe"], factor),
+        _layer("Old factor", f"The factor in {against}.", areas["live"], factor),
     ]
     parts = {} if effects is None else effects.partition_by("part", as_dict=True)
     for (name,), part in parts.items() if len(parts) > 1 else ():

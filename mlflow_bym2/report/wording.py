@@ -19,9 +19,8 @@ def figure(value: float | None) -> str:
     """About three significant digits, for a quantity whose scale is not known beforehand."""
     if value is None or not math.isfinite(value) or abs(value) >= 100 or value == int(value):
         return number(value)
-    if abs(value) < 1e-5:
-        return f"{value:.1e}".replace("-", MINUS)
-    return number(value, max(2 - math.floor(math.log10(abs(value))), 3 if 1 < value < 1.1 else 0))
+    digits = 4 if 1 < value < 1.1 else min(2 - math.floor(math.log10(abs(value))), 6)
+    return number(value, digits).rstrip("0").rstrip(".")
 
 
 def percent(share: float | None, digits: int = 1, *, signed: bool = False) -> str:

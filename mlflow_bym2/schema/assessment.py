@@ -75,6 +75,7 @@ class Backtest(Stored):
     claims: float = Field(description="Claims held out.")
     scores: dict[str, Score] = Field(description="'model' (the reference), 'flat' and, where it can be scored, 'live'.")
     live_digest: str | None = Field(None, description="Identifies the table that was scored as 'live'.")
+    handicap: float = Field(0.0, description="Deviance that the refit should lose by lacking the held-out claims.")
     residual_moran: Moran | None = Field(None, description="Of the held-out residuals, on the thinning split.")
 
 
@@ -127,7 +128,7 @@ class Quintile(Stored):
     factor: Interval = Field(description="Mean indicated factor.")
     deployed: float = Field(description="Mean deployed factor.")
     change: Interval | None = Field(description="Mean indicated factor over the mean live factor, less 1.")
-    experience: Experienced = Field(description="Claims over the window against those that the fit expects.")
+    experience: Experienced = Field(description="Claims, weighted by period as in the fit, against those that it expects.")
 
 
 class Outcomes(Stored):

@@ -16,8 +16,13 @@ GateName = Literal[
     "convergence",
     "drift",
     "method_change",
+    "experience",
+    "residual_autocorrelation",
+    "prior_sensitivity",
+    "backtest",
     "off_balance",
     "dislocation",
+    "fairness",
 ]
 Input = Literal["exposure", "expected", "amount", "premium", "period", "control_totals"]
 
@@ -75,6 +80,34 @@ class ConvergenceLimits(Settings):
 class DriftLimits(_Ceilings):
     warn: float = Field(0.07, ge=0, description="Exposure-weighted mean absolute change in log factor.")
     fail: float = Field(0.12, ge=0, description="The same, to fail.")
+    warn_noise: float = Field(1.3, ge=0, description="Raise `warn` to this many times the drift of noise; 0 never.")
+    fail_noise: float = Field(1.8, ge=0, description="Raise `fail` to this many times the drift of noise; 0 never.")
+    region: float = Field(0.2, ge=0, description="Mean change in log factor of a region that is far out of line.")
+    region_z: float = Field(5, ge=0, description="How far out of line, in robust standard deviations over regions.")
+
+
+class ExperienceLimits(Settings):
+    frequency: float = Field(1.2, ge=1, description="Ratio, either way, of a period's frequency to every other's.")
+    dispersion: float = Field(1.3, ge=1, description="Ratio of a period's dispersion to the others' median.")
+    zeros: float = Field(1.5, ge=1, description="Ratio of a period's areas without a claim to the number foreseen.")
+    region_exposure: float = Field(1.33, ge=1, description="Ratio, either way, of a region's growth to the median's.")
+    region_frequency: float = Field(2, ge=1, description="The same for the change in a region's frequency.")
+    z: float = Field(4, ge=0, description="Standard errors that each departure must also exceed.")
+
+
+class ResidualLimits(Settings):
+    i: float = Field(0.05, ge=0, description="Warn on a Moran's I of held-out residuals above this...")
+    p: float = Field(0.01, gt=0, le=1, description="...with a p-value under this.")
+
+
+class SensitivityLimits(Settings):
+    rho: float = Field(0.10, ge=0, description="Change in the mean of rho.")
+    sigma: float = Field(0.10, ge=0, description="Relative change in the mean of sigma.")
+    table: float = Field(0.01, ge=0, description="Exposure-weighted mean absolute change in log factor.")
+
+
+class BacktestLimits(Settings):
+    fail: float = Field(2.5, ge=0, description="Standard errors by which the live or a flat table may do better.")
 
 
 class OffBalanceLimits(Settings):
@@ -101,5 +134,9 @@ class GatePolicy(Settings):
     spatial_signal: SignalLimits = SignalLimits()
     convergence: ConvergenceLimits = ConvergenceLimits()
     drift: DriftLimits = DriftLimits()
+    experience: ExperienceLimits = ExperienceLimits()
+    residual_autocorrelation: ResidualLimits = ResidualLimits()
+    prior_sensitivity: SensitivityLimits = SensitivityLimits()
+    backtest: BacktestLimits = BacktestLimits()
     off_balance: OffBalanceLimits = OffBalanceLimits()
     dislocation: DislocationLimits = DislocationLimits()

@@ -20,8 +20,8 @@ Verb = Literal["submit", "approve", "reject", "revoke", "waive", "promote", "rol
 Observation = Literal["reproduced", "deployed", "monitored", "compared"]
 Action = Literal[
     "registered", "submitted", "approved", "rejected", "revoked", "waived", "promoted", "rolled_back", "ratified",
-    "commented", "reproduced", "deployed", "monitored", "compared", "policy_proposed", "policy_set", "refused",
-    "authentication_required", "triggers_restored",
+    "commented", "reproduced", "deployed", "monitored", "compared", "policy_proposed", "policy_withdrawn", "policy_set",
+    "refused", "authentication_required", "triggers_restored",
 ]  # fmt: skip
 
 

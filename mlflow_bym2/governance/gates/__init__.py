@@ -9,7 +9,7 @@ from typing import Literal
 
 from polars.exceptions import PanicException
 
-from mlflow_bym2.governance.gates import convergence, data, integrity, movement
+from mlflow_bym2.governance.gates import convergence, data, drift, integrity, movement
 from mlflow_bym2.governance.gates.finding import MissingEvidenceError, fitted_kind
 from mlflow_bym2.schema.evidence import Baselines, Evidence
 from mlflow_bym2.schema.gates import GatePolicy
@@ -36,7 +36,7 @@ GATES: dict[str, Gate] = {
     "data_volume": Gate(data.data_volume, "There are enough claims and areas to smooth."),
     "spatial_signal": Gate(data.spatial_signal, "Neighbouring areas are alike, as the model assumes.", "attested"),
     "convergence": Gate(convergence.convergence, "The sampler's draws describe the posterior.", "attested"),
-    "drift": Gate(movement.drift, "The indicated table has not moved more than risk plausibly does."),
+    "drift": Gate(drift.drift, "The indicated table has not moved more than risk plausibly does."),
     "method_change": Gate(movement.method_change, "The table was made as the live one was."),
     "off_balance": Gate(movement.off_balance, "The deployed table leaves the book's total unchanged."),
     "dislocation": Gate(movement.dislocation, "Few customers see a large change in price."),

@@ -2,11 +2,15 @@
 
 import math
 from collections.abc import Iterable, Sized
+from dataclasses import replace
 
 import polars as pl
 
+from mlflow_bym2.rating.table import indicated_table
 from mlflow_bym2.schema.evidence import Evidence
 from mlflow_bym2.schema.verdict import GateResult
+
+NOTHING_LIVE = GateResult(status="not_applicable", message="No table is live.")
 
 
 class MissingEvidenceError(Exception):
@@ -33,6 +37,25 @@ def checked_inputs(evidence: Evidence) -> pl.DataFrame:
     if not inputs.select(holds(pl.min_horizontal(amounts) >= 0, *amounts).all()).item():
         raise MissingEvidenceError("usable claims, exposure and expected claims in every row of the inputs")
     return inputs
+
+
+def reweighed(evidence: Evidence) -> Evidence:
+    """The evidence with its table's exposure and weights worked out again from the inputs."""
+    afresh = indicated_table(evidence.table, checked_inputs(evidence)).select("area", "exposure", "weight")
+    return replace(evidence, table=evidence.table.update(afresh, on="area"))
+
+
+def regions(evidence: Evidence) -> pl.DataFrame:
+    areas = need(evidence.areas, "the areas of the map")
+    if "region" not in areas.columns or areas["region"].has_nulls():
+        raise MissingEvidenceError("the region of each area")
+    return areas.select("area", "region")
+
+
+def robust_z(values: pl.Expr) -> pl.Expr:
+    """Distance from the median, in standard deviations as the median absolute deviation estimates them."""
+    distance = (values - values.median()).abs()
+    return distance / (1.4826 * distance.median() + 1e-9)
 
 
 def fitted_kind(evidence: Evidence) -> str:

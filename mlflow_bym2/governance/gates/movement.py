@@ -1,21 +1,14 @@
 """Gates that set a table beside the live one."""
 
-import math
-from dataclasses import replace
-from typing import Literal
-
 from mlflow_bym2.errors import examples
-from mlflow_bym2.governance.gates.finding import checked_inputs, fitted_kind, judge, need, when
+from mlflow_bym2.governance.gates.finding import NOTHING_LIVE, fitted_kind, judge, need, reweighed, when
 from mlflow_bym2.rating import table
 from mlflow_bym2.rating.dislocation import changes, share_moving
-from mlflow_bym2.rating.drift import measure_drift
 from mlflow_bym2.rating.lookup import Lookup
-from mlflow_bym2.schema.evidence import Baseline, Baselines, Evidence
+from mlflow_bym2.schema.evidence import Baselines, Evidence
 from mlflow_bym2.schema.fit import Priors
 from mlflow_bym2.schema.gates import GatePolicy
 from mlflow_bym2.schema.verdict import GateResult
-
-NOTHING_LIVE = GateResult(status="not_applicable", message="No table is live.")
 
 
 def area_coverage(evidence: Evidence, _policy: GatePolicy, baselines: Baselines) -> GateResult:
@@ -30,38 +23,6 @@ def area_coverage(evidence: Evidence, _policy: GatePolicy, baselines: Baselines)
         threshold=0,
         failures=when(len(lost) > 0, f"None for {examples(lost)}: put them on the map, or give --successors."),
     )
-
-
-def drift(evidence: Evidence, policy: GatePolicy, baselines: Baselines) -> GateResult:
-    evidence, live, limits = _reweighed(evidence), baselines.live, policy.drift
-    if live is None:
-        return _drift_as_advice(evidence, baselines.previous)
-    against: dict[Literal["live", "year_ago"], Baseline] = {"live": live}
-    if baselines.year_ago and baselines.year_ago.version != live.version:
-        against["year_ago"] = baselines.year_ago
-    found, failures, warnings, readings = [], [], [], []
-    for role, baseline in against.items():
-        measured = measure_drift(evidence, baseline, role).indicated
-        moved = need(measured.weighted, f"areas in common with version {baseline.version}")
-        warn, fail = limits.warn, limits.fail
-        whose = f"version {baseline.version}, {'which is live' if role == 'live' else 'live a year ago'}"
-        found.append(f"Drift is {moved:.3f} (plain mean {measured.plain:.3f}) against {whose}.")
-        failed = moved > fail and fitted_kind(baseline.evidence) != "imported"
-        if failed:
-            failures.append(f"That is above {fail:.3f}: check the extract's keys, periods and exposure.")
-        elif moved > warn:
-            warnings.append(f"That is above {warn:.3f}: read the largest movers with `diff`.")
-        readings.append((moved, fail if failed else warn))
-    value, threshold = readings[0]
-    return judge(" ".join(found), value=value, threshold=threshold, failures=failures, warnings=warnings)
-
-
-def _drift_as_advice(evidence: Evidence, previous: Baseline | None) -> GateResult:
-    moved = previous and measure_drift(evidence, previous, "previous").indicated.weighted
-    if previous is None or moved is None or not math.isfinite(moved):
-        return NOTHING_LIVE
-    advice = f"{NOTHING_LIVE.message} As advice only: drift is {moved:.3f} against version {previous.version}."
-    return GateResult(status="not_applicable", value=moved, message=advice)
 
 
 def method_change(evidence: Evidence, _policy: GatePolicy, baselines: Baselines) -> GateResult:
@@ -89,6 +50,7 @@ def _method(evidence: Evidence) -> dict[str, str]:
     return {
         "method": record.method,
         **{key: str(getattr(settings, key)) for key in Priors.model_fields},
+        "decay": "by back-test" if settings.decay is None else str(settings.decay),
         "map": f"{graph.areas:,} areas and {graph.edges:,} edges ({graph.digest[:12]})",
         "covariates": ", ".join(sorted(settings.covariate)) or "none",
         "stage 1": " ".join([book.stage_one, *sorted(settings.factor)]),
@@ -106,7 +68,7 @@ def _window_change(live: Evidence, evidence: Evidence) -> list[str]:
 
 
 def off_balance(evidence: Evidence, policy: GatePolicy, _baselines: Baselines) -> GateResult:
-    rated, limit = _reweighed(evidence).table, policy.off_balance.fail
+    rated, limit = reweighed(evidence).table, policy.off_balance.fail
     excess = need(table.off_balance(rated["relativity"].to_numpy(), rated["weight"].to_numpy()), "finite factors")
     return judge(
         f"The deployed table changes the book's total by {excess:+.3%}.",
@@ -120,7 +82,7 @@ def dislocation(evidence: Evidence, policy: GatePolicy, baselines: Baselines) ->
     if baselines.live is None:
         return NOTHING_LIVE
     limits = policy.dislocation
-    moves = need(changes(_reweighed(evidence), baselines.live), "areas in common with the live table")
+    moves = need(changes(reweighed(evidence), baselines.live), "areas in common with the live table")
     need(float(moves["change"].sum()), "finite factors")
     share = share_moving(moves, limits.change)
     return judge(
@@ -129,9 +91,3 @@ def dislocation(evidence: Evidence, policy: GatePolicy, baselines: Baselines) ->
         threshold=limits.warn,
         warnings=when(share > limits.warn, "Accept the effect on customers, or cap the change with `select`."),
     )
-
-
-def _reweighed(evidence: Evidence) -> Evidence:
-    """The evidence with its table's exposure and weights worked out again from the inputs."""
-    afresh = table.indicated_table(evidence.table, checked_inputs(evidence)).select("area", "exposure", "weight")
-    return replace(evidence, table=evidence.table.update(afresh, on="area"))

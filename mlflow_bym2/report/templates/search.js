@@ -35,7 +35,7 @@
 
   async function fillHistory(area, into) {
     try {
-      const answer = await fetch(`${card.dataset.history}&area=${encodeURIComponent(ids[area])}`);
+      const answer = await fetch(`${location.origin}${card.dataset.history}?area=${encodeURIComponent(ids[area])}`);
       into.replaceChildren(list((await answer.json()).history));
     } catch {
       into.replaceChildren(make("p", "note", "The history could not be loaded."));

@@ -1,0 +1,47 @@
+"""The page of a model, and the history of one of its areas."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import polars as pl
+
+from mlflow_bym2.console.queue import address
+from mlflow_bym2.rating.lookup import Lookup
+from mlflow_bym2.registry.interface import Registry
+from mlflow_bym2.report.blocks import Section
+from mlflow_bym2.report.sections.history import events_table, policy_blocks, spells, spells_table, versions_table
+from mlflow_bym2.report.wording import day, number
+from mlflow_bym2.schema.ledger import Event
+from mlflow_bym2.schema.policy import PolicyStatus
+from mlflow_bym2.schema.status import VersionSummary
+
+_SPELLS = 8
+
+
+def model_sections(
+    policy: PolicyStatus, versions: Sequence[VersionSummary], events: Sequence[Event], shown: Sequence[Event]
+) -> list[Section]:
+    link = partial(address, policy.name)
+    return [
+        Section("versions", "Versions", "", [versions_table(versions, link), spells_table(spells(events)[::-1], link)]),
+        Section("timeline", "Timeline", "Newest first. Refusals are recorded too.", [events_table(shown[::-1], link)]),
+        Section("policy", "Policy", "", list(policy_blocks(policy))),
+    ]
+
+
+def area_history(registry: Registry, name: str, version: int, area: str) -> list[tuple[str, str]]:
+    """The area's factor in the version on show, and then in the tables that were last live."""
+
+    def factor(of: int) -> str:
+        found = Lookup(registry.evidence(name, of)).find(pl.Series([area])).row(0, named=True)
+        by = "" if found["match"] == "area" else f" ({found['match']})"
+        return "not rated" if found["match"] == "unknown" else number(found["relativity"], 3) + by
+
+    def rows() -> Iterator[tuple[str, str]]:
+        live = spells(registry.events(name, action=("promoted", "rolled_back"), last=_SPELLS))
+        if version not in {spell.version for spell in live}:
+            yield f"This version, {version}", factor(version)
+        for spell in reversed(live):
+            yield f"Version {spell.version}, from {day(spell.start)}", factor(spell.version)
+
+    return list(rows())

@@ -1,0 +1,119 @@
+"""A model over time: its versions, its events and the state of their chain."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from mlflow_bym2.report.blocks import Block, Cell, Table, Text, Tone, pairs, table
+from mlflow_bym2.report.sections.gates import signer
+from mlflow_bym2.report.sections.summary import Verdict, failing, gate_names, state_cell
+from mlflow_bym2.report.wording import counted, day, instant, listed, titled
+from mlflow_bym2.schema.ledger import Event, Verification
+from mlflow_bym2.schema.policy import PolicyStatus
+from mlflow_bym2.schema.status import VersionSummary
+
+Link = Callable[[int], str]
+"""The address of a version's page; empty where there is none."""
+
+_TONES: dict[str, Tone] = {
+    "approved": "good", "promoted": "good", "ratified": "good", "rejected": "bad", "refused": "bad",
+    "revoked": "caution", "waived": "caution", "rolled_back": "caution",
+}  # fmt: skip
+_KINDS = {"bym2": "BYM2"}
+_FINDINGS = 20
+
+
+@dataclass(frozen=True)
+class Spell:
+    """A stretch of time for which one version was live."""
+
+    version: int
+    start: datetime
+    end: datetime | None
+
+
+def spells(events: Iterable[Event]) -> list[Spell]:
+    starts = [(e.version, e.at) for e in events if e.version and e.action in ("promoted", "rolled_back")]
+    ends = [*(at for _, at in starts[1:]), None]
+    return [Spell(version, at, end) for (version, at), end in zip(starts, ends, strict=False)]
+
+
+def versions_table(versions: Iterable[VersionSummary], link: Link, title: str = "") -> Table:
+    rows = (
+        [
+            Cell(f"Version {v.version}", link=link(v.version)),
+            state_cell(v.state),
+            _KINDS.get(v.kind, titled(v.kind)),
+            day(v.registered_at),
+            ", ".join(v.authors),
+            failing(v) or "None failed",
+        ]
+        for v in versions
+    )
+    return table(title, ["Version", "State", "Kind", "Registered", "By", "Gates"], rows)
+
+
+def events_table(events: Iterable[Event], link: Link) -> Table:
+    rows = (
+        [
+            Cell(day(event.at), f"{event.at:%H:%M} UTC, no. {event.seq}"),
+            Cell(titled(event.action), _particulars(event), _TONES.get(event.action, "quiet")),
+            Cell(f"Version {event.version}", link=link(event.version)) if event.version else "",
+            signer(event.actor, event.authenticated),
+            event.reason,
+        ]
+        for event in events
+    )
+    return table("", ["When", "Event", "Of", "By", "Reason"], rows)
+
+
+def _particulars(event: Event) -> str:
+    match event.details:
+        case {"gate": str(gate)}:
+            return gate_names([gate])
+        case {"acknowledged": [_, *_] as gates}:
+            return f"acknowledged {gate_names([str(gate) for gate in gates])}"
+        case {"replaces": int(version)}:
+            return f"in place of version {version}"
+        case {"agrees": bool(agrees)}:
+            return "agrees" if agrees else "does not agree"
+        case {"attempt": str(attempt)}:
+            return attempt
+    return ""
+
+
+def spells_table(live: Sequence[Spell], link: Link) -> Table:
+    rows = (
+        [Cell(f"Version {s.version}", link=link(s.version)), instant(s.start), instant(s.end) if s.end else "Still live"]
+        for s in live
+    )
+    return table("What was live", ["Version", "From", "Until"], rows)
+
+
+def chain_verdict(verification: Verification) -> Verdict:
+    if not verification.ok:
+        points = [f"{finding.place}: {finding.problem}" for finding in verification.findings[:_FINDINGS]]
+        found = f"Verification found {counted(len(verification.findings), 'fault')}."
+        return Verdict("bad", "The record does not verify", found, points)
+    detail = f"All {counted(verification.events, 'event')} join in one chain, which agrees with the stored tables."
+    if verification.unauthenticated:
+        detail += f" In {verification.unauthenticated:,} of them, the person's name was not authenticated."
+    return Verdict("good", "The record verifies", detail)
+
+
+def policy_blocks(status: PolicyStatus) -> Iterator[Block]:
+    policy = status.policy
+    if proposal := status.proposal:
+        yield Text(
+            f"On {day(proposal.at)}, {proposal.by} proposed a change that waits for a second person "
+            f"({'; '.join(proposal.changes)}). Reason: {proposal.reason}",
+            "caution",
+        )
+    rows = {
+        "Validators": listed(policy.validators) or "Anyone but a version's authors",
+        "Owners": listed(policy.owners) or "None is named",
+        "Approvals needed": f"{policy.approvals}, each good for {counted(policy.approval_days, 'day')}",
+        "Refit by a second person": "Required" if policy.require_reproduction else "Not required",
+        "Review of a live table": f"After {counted(policy.review_months, 'month')}",
+    }
+    yield pairs("", rows.items())
