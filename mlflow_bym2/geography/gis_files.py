@@ -17,26 +17,42 @@ from mlflow_bym2.geography.content import MapContent, check_ids
 from mlflow_bym2.geography.id_column import id_column
 from mlflow_bym2.geography.shapes import DUPLICATE_CURE, from_shapes
 from mlflow_bym2.schema.geography import MapSettings
+from mlflow_bym2.schema.reading import FileFormat
 from mlflow_bym2.tables.cells import ROW
-from mlflow_bym2.tables.reader import read_table
+from mlflow_bym2.tables.reader import Table, read_table
+
+type Features = geopandas.GeoDataFrame | geopandas.GeoSeries
 
 
-def read_gis_file(path: Path, name: str, settings: MapSettings) -> MapContent:
+def read_features(settings: MapSettings) -> tuple[Features, str]:
+    """The map's features, and what messages call them."""
+    if isinstance(settings.map, geopandas.GeoDataFrame | geopandas.GeoSeries):
+        return settings.map, "map"
+    path, name = Path(settings.map), f"the map {settings.map}"
     try:
-        features = (
-            geopandas.read_parquet(path) if path.suffix.lower().endswith("parquet") else _layer(path, name, settings)
-        )
+        is_parquet = path.suffix.lower().endswith("parquet")
+        return geopandas.read_parquet(path) if is_parquet else _layer(path, name, settings), f"map {path}"
     except InputError:
         raise
     except (DataSourceError, DataLayerError, ShapelyError, CRSError, ValueError, OSError) as error:
         cure = "Keep its .shx and .dbf beside it." if path.suffix.lower() == ".shp" else "Export it again."
         raise InputError(f"{name} cannot be read as a map ({str(error)[:200]}). {cure}") from None
-    return from_features(features, f"map {path}", settings)
 
 
-def from_features(
-    features: geopandas.GeoDataFrame | geopandas.GeoSeries, what: str, settings: MapSettings
-) -> MapContent:
+def from_features(features: Features, what: str, settings: MapSettings) -> MapContent:
+    table = attribute_table(features, what)
+    column = id_column(table, settings)
+    rows = pl.concat(table.batches(ids=[column]))
+    if rows.height < len(features):
+        blank = np.setdiff1d(np.arange(len(features)) + 1, rows[ROW]).tolist()
+        raise InputError(
+            f"In {table.name}, {column!r} is blank for the features {examples(blank)}. Fill it in or remove them."
+        )
+    check_ids(rows[column], f"{table.name}, by its column {column!r},", DUPLICATE_CURE)
+    return from_shapes(rows[column], features.geometry, table.name, settings)
+
+
+def attribute_table(features: Features, what: str, file_format: FileFormat | None = None) -> Table:
     name = f"the {what}"
     if isinstance(features, geopandas.GeoSeries):
         features = features.to_frame("geometry")
@@ -48,16 +64,7 @@ def from_features(
         attributes = attributes.reset_index(drop=features.index.name in attributes)
     if attributes.columns.empty:
         raise InputError(f"{name} has no column of ids. Add one; a shapefile needs its .dbf beside it.")
-    table = read_table(attributes, what=what)
-    column = id_column(table, settings)
-    rows = pl.concat(table.batches(ids=[column]))
-    if rows.height < len(features):
-        blank = np.setdiff1d(np.arange(len(features)) + 1, rows[ROW]).tolist()
-        raise InputError(
-            f"In {name}, {column!r} is blank for the features {examples(blank)}. Fill it in or remove them."
-        )
-    check_ids(rows[column], f"{name}, by its column {column!r},", DUPLICATE_CURE)
-    return from_shapes(rows[column], features.geometry, name, settings)
+    return read_table(attributes, file_format, what=what)
 
 
 def _layer(path: Path, name: str, settings: MapSettings) -> geopandas.GeoDataFrame:

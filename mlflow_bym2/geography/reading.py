@@ -1,6 +1,7 @@
 """The one reader of maps, whatever their form."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,13 +13,14 @@ from mlflow_bym2.geography import limits
 from mlflow_bym2.geography.cache import cached
 from mlflow_bym2.geography.content import MapContent, noted
 from mlflow_bym2.geography.graph import AreaGraph
-from mlflow_bym2.geography.id_column import hinted_id
+from mlflow_bym2.geography.id_column import hinted_id, id_column
 from mlflow_bym2.geography.neighbour_files import NUMBERED_KINDS, parser_for, read_neighbour_file
-from mlflow_bym2.geography.tabular import read_links, read_nodes, read_tabular_map
+from mlflow_bym2.geography.tabular import read_links, read_nodes, read_point_table, read_tabular_map
 from mlflow_bym2.schema.base import Source
 from mlflow_bym2.schema.geography import MapSettings
 from mlflow_bym2.schema.reading import FileFormat
 from mlflow_bym2.tables.limits import hold
+from mlflow_bym2.tables.reader import Table
 
 _GIS_SUFFIXES = (".geojson", ".json", ".gpkg", ".shp", ".zip", ".geoparquet")
 _SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
@@ -42,6 +44,17 @@ def read_map(settings: MapSettings, file_format: FileFormat | None = None) -> Ar
         hinted_id(settings),
     ]
     return cached(files, options, lambda: _build(settings, file_format))
+
+
+def read_map_properties(settings: MapSettings, file_format: FileFormat, names: Sequence[str]) -> pl.DataFrame | None:
+    """`area`, and as numbers those of `names` that the polygons or points have. None if they have none of them."""
+    if not names or (found := _property_table(settings, file_format)) is None:
+        return None
+    table, column = found
+    if not (present := [name for name in names if table.find(name) not in (None, table.find(column))]):
+        return None
+    properties = table.frame(ids=[column], numbers=present, optional=present)
+    return properties.rename({column: "area"}).sort("area")
 
 
 def _is_file(source: Source) -> bool:
@@ -73,21 +86,32 @@ def _build(settings: MapSettings, file_format: FileFormat) -> AreaGraph:
 
 def _content(settings: MapSettings, file_format: FileFormat) -> MapContent:
     source = settings.map
-    if hasattr(source, "to_crs"):
-        from mlflow_bym2.geography.gis_files import from_features
+    if _is_file(source) and Path(source).stat().st_size == 0:
+        raise InputError(f"the map {source} is empty.")
+    if _has_geometry(source):
+        from mlflow_bym2.geography.gis_files import from_features, read_features
 
-        return from_features(source, "map", settings)
-    if _is_file(source):
-        path, name = Path(source), f"the map {source}"
-        if path.stat().st_size == 0:
-            raise InputError(f"{name} is empty.")
-        if path.suffix.lower() in _GIS_SUFFIXES or _is_geoparquet(path):
-            from mlflow_bym2.geography.gis_files import read_gis_file
-
-            return read_gis_file(path, name, settings)
-        if parser := parser_for(path):
-            return read_neighbour_file(path, parser, name, file_format.encoding)
+        return from_features(*read_features(settings), settings)
+    if _is_file(source) and (parser := parser_for(Path(source))):
+        return read_neighbour_file(Path(source), parser, f"the map {source}", file_format.encoding)
     return read_tabular_map(settings, file_format)
+
+
+def _property_table(settings: MapSettings, file_format: FileFormat) -> tuple[Table, str] | None:
+    if _has_geometry(settings.map):
+        from mlflow_bym2.geography.gis_files import attribute_table, read_features
+
+        table = attribute_table(*read_features(settings), file_format)
+        return table, id_column(table, settings)
+    if _is_file(settings.map) and parser_for(Path(settings.map)):
+        return None
+    return read_point_table(settings, file_format)
+
+
+def _has_geometry(source: Source) -> bool:
+    if not _is_file(source):
+        return hasattr(source, "to_crs")
+    return Path(source).suffix.lower() in _GIS_SUFFIXES or _is_geoparquet(Path(source))
 
 
 def _is_geoparquet(path: Path) -> bool:

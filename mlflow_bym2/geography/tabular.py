@@ -26,9 +26,8 @@ _KNOWN_COLUMNS = [column for pair in _ENDS for column in pair] + _AXES
 
 
 def read_tabular_map(settings: MapSettings, file_format: FileFormat) -> MapContent:
-    expecting = list(dict.fromkeys([hinted_id(settings), *_KNOWN_COLUMNS]))
-    table = read_table(settings.map, file_format, what="map", expecting=expecting)
-    if not _named(table, _ENDS) and (axes := _named(table, [*_PLANE, *_DEGREES])):
+    table = _map_table(settings, file_format)
+    if axes := _axes(table):
         return _points(table, axes, settings)
     rows = _pairs(table)
     limits.hold_links(rows.height, table.name)
@@ -38,6 +37,12 @@ def read_tabular_map(settings: MapSettings, file_format: FileFormat) -> MapConte
     links = rows.filter("linked").select("a", "b")
     notes = noted("Ids were taken to be others that differ only in case or spacing", respelt)
     return MapContent("edges", ids, links, notes=(*table.notes, *notes, *mending_notes(links)))
+
+
+def read_point_table(settings: MapSettings, file_format: FileFormat) -> tuple[Table, str] | None:
+    """The table of points and its id column, or None for an edge list."""
+    table = _map_table(settings, file_format)
+    return (table, _point_ids(table, settings)) if _axes(table) else None
 
 
 def read_links(source: Source, file_format: FileFormat) -> pl.DataFrame:
@@ -58,6 +63,19 @@ def read_nodes(settings: MapSettings, file_format: FileFormat) -> pl.Series:
     return ids
 
 
+def _map_table(settings: MapSettings, file_format: FileFormat) -> Table:
+    expecting = list(dict.fromkeys([hinted_id(settings), *_KNOWN_COLUMNS]))
+    return read_table(settings.map, file_format, what="map", expecting=expecting)
+
+
+def _axes(table: Table) -> Pair | None:
+    return None if _named(table, _ENDS) else _named(table, [*_PLANE, *_DEGREES])
+
+
+def _point_ids(table: Table, settings: MapSettings) -> str:
+    return id_column(table, settings, besides=tuple(filter(None, map(table.find, _AXES))))
+
+
 def _named(table: Table, pairs: Sequence[Pair]) -> Pair | None:
     return next((pair for pair in pairs if all(map(table.find, pair))), None)
 
@@ -67,7 +85,7 @@ def _points(table: Table, axes: Pair, settings: MapSettings) -> MapContent:
 
     from mlflow_bym2.geography.shapes import DUPLICATE_CURE, from_shapes
 
-    column = id_column(table, settings, besides=tuple(filter(None, map(table.find, _AXES))))
+    column = _point_ids(table, settings)
     ids, x, y = table.frame(ids=[column], numbers=axes, optional=axes)
     check_ids(ids, f"{table.name}, by its column {column!r},", DUPLICATE_CURE)
     in_degrees = axes in _DEGREES

@@ -10,6 +10,7 @@ from shapely import box
 
 from mlflow_bym2.errors import InputError
 from mlflow_bym2.geography import limits, reading
+from mlflow_bym2.schema.book import BookSettings
 
 IDS = ["001", "1", "2024-01-02", "Liège"]
 CHAIN = [("001", "1"), ("1", "2024-01-02"), ("2024-01-02", "Liège")]
@@ -64,6 +65,21 @@ def test_the_id_column_is_found_only_where_it_is_clear(graph_of):
 def test_duplicate_and_blank_ids_are_refused(graph_of, ids, message):
     with pytest.raises(InputError, match=message):
         graph_of(strip(area=ids))
+
+
+def test_properties_of_polygons_and_points_are_read_by_key(tmp_path, saved):
+    def properties(source, *names):
+        settings = BookSettings(map=source)
+        return reading.read_map_properties(settings, settings, names)
+
+    strip(area=list("dcba"), Income=["4,5", "3", None, "1"]).to_file(tmp_path / "m.gpkg")
+    points = saved("m.csv", "area;x;y;income\nd;0;0;4,5\nc;1;0;3\nb;2;0;\na;3;0;1\n")
+    for source in (tmp_path / "m.gpkg", points):
+        found = properties(source, "income", "age")
+        assert found.to_dict(as_series=False) == {"area": list("abcd"), "income": [1, None, 3, 4.5]}
+        assert properties(source, "age") is None
+    assert properties(saved("e.csv", "a,b,income\np,q,1\n"), "income") is None
+    assert properties(saved("m.gal", "1\np 0\n"), "income") is None
 
 
 def test_one_of_several_layers_must_be_chosen(graph_of, tmp_path):
