@@ -5,7 +5,7 @@ every book, map and prior.
 """
 
 import functools
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -13,65 +13,82 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-from pytensor.gradient import disconnected_grad
 
 from mlflow_bym2.models import ops
 from mlflow_bym2.models.whitening import Coordinates, features
 
+Compiled = Callable[..., tuple[np.ndarray, ...]]
 
-def bym2_model(data: Coordinates) -> pm.Model:
-    """`data` holds symbolic arrays. The model's one free variable is close to a standard normal."""
+
+def bym2_model(data: Any) -> pm.Model:
+    """`data` is `Coordinates` of symbolic arrays. The model's one free variable is close to a standard normal."""
     count, areas = data.design.shape
+    sigma_scale, rho_a, rho_b, coefficient_scale = (data.prior[k] for k in range(4))
     with pm.Model(check_bounds=False) as model:
         standard = pm.Flat("standard", shape=2 + count + 2 * areas)
-        z_hyper, z_coef = standard[:2], standard[2 : 2 + count]
-        z_phi, z_theta = standard[2 + count : 2 + count + areas], standard[2 + count + areas :]
+        z_coef, z_phi = standard[2 : 2 + count], standard[2 + count : 2 + count + areas]
+        z_theta = standard[2 + count + areas :]
 
-        h = data.hyper
-        hyper = h[0] + h[2] * z_hyper[0], h[1] + h[3] * z_hyper[0] + h[4] * z_hyper[1]
-        radius, angle = hyper[0], np.pi / 4 * (1 + pt.erf(hyper[1] / np.sqrt(2)))
-        su, sv = radius * pt.sin(angle), radius * pt.cos(angle)
+        # (su, sv) in polar form. The radius may be negative, which only mirrors phi and theta, so that sigma = 0 is no
+        # boundary. Beta(0.5, 0.5) is flat in the angle, and so a standard normal in its probit.
+        radius = data.hyper[0] + data.hyper[2] * standard[0]
+        probit = data.hyper[1] + data.hyper[3] * standard[0] + data.hyper[4] * standard[1]
+        angle, rest = (np.pi / 4 * pt.erfc(side * probit / np.sqrt(2)) for side in (-1, 1))
+        su, sv = radius * pt.sin(angle), radius * pt.sin(rest)
         sigma, rho = pm.Deterministic("sigma", pt.abs(radius)), pm.Deterministic("rho", pt.sin(angle) ** 2)
-        odd, terms = features(su, sv**2, data.anchor)
+        pm.Potential("sigma prior", pm.logp(pm.HalfNormal.dist(sigma_scale), sigma))
+        tilt = (rho_a - 0.5) * pt.log(rho) + (rho_b - 0.5) * pt.log(pt.sin(rest) ** 2)
+        pm.Potential("rho prior", tilt - 0.5 * probit**2)
+
+        size, terms = features(su, sv**2, data.anchor)
         basis = pt.stack(terms)
-
-        coef_log_scale = 0.5 * pt.log(data.coef_variance[0] + su**2 * data.coef_variance[1] + sv**2 * data.coef_variance[2])
-        coef_shift = pt.dot(data.coef_root, z_coef * pt.exp(coef_log_scale))
+        coef_scale = pt.sqrt(data.coef_variance[0] + su**2 * data.coef_variance[1] + sv**2 * data.coef_variance[2])
+        coef_shift = pt.dot(data.coef_root, coef_scale * z_coef)
         coef = pm.Deterministic("coef", pt.dot(basis, data.coef_mean) + coef_shift)
+        pm.Potential("coef prior", pm.logp(pm.Normal.dist(0, coefficient_scale), coef).sum())
 
-        phi_scale = 1 / pt.sqrt(data.pivot_rest + su**2 * data.pivot_gain / (1 + sv**2 * data.pivot_damping))
-        normal = phi_scale * data.to_sum
-        sums, sum_variance = ops.total(normal * z_phi, data.bounds), ops.total(normal**2 + data.lone, data.bounds)
-        theta_scale = 1 / pt.sqrt(1 + sv**2 * data.w)
         fixed = pt.dot(coef, data.design)
-        pull = pt.dot(odd * pt.concatenate([basis, coef_shift]), data.phi_mean)
-        mean = (pull + su * theta_scale**2 * (data.pseudo - data.w * fixed)) / (data.degree + su**2 * theta_scale**2 * data.w)
-        free = phi_scale * (z_phi - normal * ops.spread((sums + ops.total(mean, data.bounds)) / sum_variance, data.bounds))
-        phi = mean + ops.correlate(free, data.starts, data.rows, data.values)
+        theta_scale = 1 / pt.sqrt(1 + sv**2 * data.w)
+        phi_scale = 1 / pt.sqrt(data.pivot_rest + su**2 * data.pivot_gain / (1 + sv**2 * data.pivot_damping))
+        pull = pt.dot(size * pt.concatenate([basis, coef_shift]), data.phi_pull)
+        own = su * theta_scale**2
+        mean = (pull + own * (data.pseudo - data.w * fixed)) / (data.degree + su * own * data.w)
+
+        # Each component sums to zero exactly. The direction of z_phi that this removes is left as a standard normal.
+        normal = phi_scale * data.to_sum
+        unused, length = ops.total(normal * z_phi, data.bounds), ops.total(normal**2 + data.lone, data.bounds)
+        excess = (unused + ops.total(mean * (1 - data.lone), data.bounds)) / length
+        noise = phi_scale * (z_phi - normal * ops.spread(excess, data.bounds))
+        phi = mean + ops.correlate(noise, data.starts, data.rows, data.values)
+        pm.Potential("unused directions", -0.5 * pt.sum(unused**2 / length + pt.log(length)))
+        icar = ops.roughness(phi, data.left, data.right, data.edge_weight)
+        pm.Potential("phi prior", -icar - 0.5 * pt.sum(data.lone * phi**2))
+
         smooth = fixed + su * phi
         theta = theta_scale * (z_theta + theta_scale * sv * (data.pseudo - data.w * smooth))
-        eta = pm.Deterministic("eta", smooth + sv * theta)
-
-        sigma_scale, rho_a, rho_b, coefficient_scale = (data.prior[k] for k in range(4))
-        pm.Potential("sigma prior", pm.logp(pm.HalfNormal.dist(sigma_scale), sigma))
-        pm.Potential("rho prior", -0.5 * hyper[1] ** 2 + (rho_a - 0.5) * pt.log(rho) + (rho_b - 0.5) * pt.log(pt.cos(angle) ** 2))
-        pm.Potential("coef prior", pm.logp(pm.Normal.dist(0, coefficient_scale), coef).sum())
         pm.Potential("theta prior", -0.5 * pt.sum(theta**2))
-        pm.Potential("phi prior", -0.5 * pt.sum(phi * (data.lone * phi + 2 * disconnected_grad(rough := ops.laplacian(phi, data.left, data.right, data.edge_weight))) - disconnected_grad(phi * rough)))
+
+        eta = pm.Deterministic("eta", smooth + sv * theta)
         pm.Potential("likelihood", pt.sum(data.events * eta - data.rate * pt.exp(eta)))
-        pm.Potential("sums", -0.5 * pt.sum(sums**2 / sum_variance + pt.log(sum_variance)))
-        pm.Potential("jacobian", coef_log_scale.sum() + pt.sum(pt.log(phi_scale * theta_scale)))
+        pm.Potential("jacobian", pt.log(coef_scale).sum() + ops.log_product(phi_scale * theta_scale))
     return model
 
 
+def compiled(data: Coordinates) -> tuple[Compiled, Compiled]:
+    """Two functions of (point, *data): the log density with its gradient, and (sigma, rho, coef, eta)."""
+    return _compile(tuple((array.dtype.name, array.ndim) for array in data))
+
+
 @functools.cache
-def compiled(types):
-    data = Coordinates(*(pt.tensor(name, dtype=dtype, shape=(None,) * ndim) for name, (dtype, ndim) in zip(Coordinates._fields, types)))
-    model = bym2_model(data)
-    point = model.value_vars[0]
-    logp = model.logp()
-    named = model.replace_rvs_by_values([model[n] for n in ("sigma", "rho", "coef", "eta")])
-    def jit(outputs):
-        f = pytensor.function([point, *data], outputs, mode="NUMBA", on_unused_input="ignore")
-        return numba.njit(f.vm.jit_fn.py_func, nogil=True, cache=True), f
-    return jit([logp, pt.grad(logp, point)]), jit(named)
+def _compile(types: tuple[tuple[str, int], ...]) -> tuple[Compiled, Compiled]:
+    data = [pt.tensor(dtype=dtype, shape=(None,) * ndim) for dtype, ndim in types]
+    model = bym2_model(Coordinates(*data))
+    point, density = model.value_vars[0], model.logp()
+
+    def jit(outputs: list[Any]) -> Compiled:
+        function = pytensor.function([point, *data], outputs, mode="NUMBA", on_unused_input="ignore")
+        # PyTensor's own wrapper holds the GIL, which would let only one chain run at a time.
+        return numba.njit(function.vm.jit_fn.py_func, nogil=True, cache=True)
+
+    named = model.replace_rvs_by_values([model[name] for name in ("sigma", "rho", "coef", "eta")])
+    return jit([density, pt.grad(density, point)]), jit(named)

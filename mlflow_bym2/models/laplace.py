@@ -101,7 +101,8 @@ class Laplace:
         mean = fit.eta + shrink * (smooth + loading @ (covariance @ (loading.T @ pull))) + fit.v * pull
         rebased = np.maximum(variance - 1 / (fit.w.sum() + self.priors.coefficient_scale**-2), 0)
         back = np.argsort(self.order)
-        return Estimate(np.exp(self.sign * mean + variance / 2)[back], np.sqrt(rebased)[back])
+        factor = np.exp(self.sign * mean + variance / 2)
+        return Estimate(factor[back], np.sqrt(rebased)[back], float(np.exp(hyper[0])), float(expit(hyper[1])))
 
     def factor(self, information: np.ndarray) -> Any:
         """LDL' of the prior precision of phi plus each area's information about it."""

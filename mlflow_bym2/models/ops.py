@@ -1,4 +1,4 @@
-"""The sparse linear maps that the density is built from, as PyTensor operations with numba kernels."""
+"""The sparse operations that the density is built from, as PyTensor operations with numba kernels."""
 
 import zlib
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from typing import Any
 import numba
 import numpy as np
 import pytensor.tensor as pt
-from pytensor.gradient import disconnected_type
+from pytensor.gradient import disconnected_grad, disconnected_type
 from pytensor.graph.basic import Apply
 from pytensor.graph.op import Op
 from pytensor.link.numba.dispatch.basic import register_funcify_default_op_cache_key
@@ -18,8 +18,8 @@ _ADJOINTS = {"correlate": "correlate_adjoint", "spread": "total", "laplacian": "
 _ADJOINTS |= {adjoint: name for name, adjoint in _ADJOINTS.items()}
 
 
-class LinearMap(Op):
-    """Applies the named kernel to its first input. The other inputs describe the map and have no gradient."""
+class Kernel(Op):
+    """Applies the named kernel to its first input. Only a linear kernel has a gradient, and only in that input."""
 
     __props__ = ("kernel",)
 
@@ -36,20 +36,20 @@ class LinearMap(Op):
         return [[position == 0] for position in range(len(node.inputs))]
 
     def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
-        adjoint = LinearMap(_ADJOINTS[self.kernel])(cotangents[0], *inputs[1:])
+        adjoint = Kernel(_ADJOINTS[self.kernel])(cotangents[0], *inputs[1:])
         return [adjoint, *(disconnected_type() for _ in inputs[1:])]
 
 
-@register_funcify_default_op_cache_key(LinearMap)
-def _funcify(op: LinearMap, **_: Any) -> tuple[Any, int]:
+@register_funcify_default_op_cache_key(Kernel)
+def _funcify(op: Kernel, **_: Any) -> tuple[Any, int]:
     # PyTensor keeps compiled graphs on disk. The checksum retires them when a kernel changes.
     return _KERNELS[op.kernel], zlib.crc32(Path(__file__).read_bytes())
 
 
-def _kernel(function: Callable[..., np.ndarray]) -> LinearMap:
+def _kernel(function: Callable[..., np.ndarray]) -> Kernel:
     name = function.__name__
     _KERNELS[name] = numba.njit(function, fastmath={"contract", "reassoc", "nsz"}, boundscheck=False)
-    return LinearMap(name)
+    return Kernel(name)
 
 
 @_kernel
@@ -102,3 +102,26 @@ def laplacian(x: np.ndarray, left: np.ndarray, right: np.ndarray, weight: np.nda
         y[left[k]] += flow
         y[right[k]] -= flow
     return y
+
+
+def roughness(x: Any, *edges: Any) -> Any:
+    """x'Qx / 2 for the weighted Laplacian Q, written so that its gradient, Qx, reuses the one pass over the edges."""
+    slope = disconnected_grad(laplacian(x, *edges))
+    return pt.sum((x - 0.5 * disconnected_grad(x)) * slope)
+
+
+def log_product(x: Any) -> Any:
+    """sum(log(x)), with a logarithm for each eight values where the plain form would take one for each."""
+    fixed = disconnected_grad(x)
+    return _log_product(fixed)[0] + pt.sum(x / fixed - 1)
+
+
+@_kernel
+def _log_product(x: np.ndarray) -> np.ndarray:
+    whole, value = len(x) // 8, 0.0
+    for i in range(whole):
+        product = 1.0
+        for k in range(8):
+            product *= x[8 * i + k]
+        value += np.log(product)
+    return np.array([value + np.log(x[8 * whole :]).sum()])

@@ -39,7 +39,7 @@ class Experience:
 
     def pooled(self, decay: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
         """Claims and expected claims of each area, with each period given `decay` times the weight of the next."""
-        weights = decay ** np.arange(len(self.claims))[::-1]
+        weights = period_weights(len(self.claims), decay)
         return weights @ self.claims, weights @ self.expected
 
 
@@ -49,10 +49,18 @@ class Estimate:
 
     factor: np.ndarray
     ln_sd: np.ndarray | None = None
+    sigma: float | None = None
+    rho: float | None = None
 
 
 class Smoother(Protocol):
     def __call__(self, experience: Experience, /) -> Estimate: ...
+
+
+def period_weights(periods: int, decay: float) -> np.ndarray:
+    """Oldest first, and scaled so that a weighted sum of Poisson counts still has a variance equal to its mean."""
+    weights = decay ** np.arange(periods, dtype=float)[::-1]
+    return weights * weights.sum() / (weights**2).sum()
 
 
 def in_graph_order(graph: AreaGraph, frame: pl.DataFrame) -> pl.DataFrame:

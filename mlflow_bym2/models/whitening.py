@@ -3,19 +3,23 @@
 Nothing here changes the posterior: `models.bym2` samples the exact density with its Jacobian, so poor coordinates cost
 speed and never correctness. They must suit every (sigma, rho) that a chain visits, so the conditional means and the
 pivots of the triangular factor follow sigma and rho, while the factor's off-diagonal part stays as it is at the mode.
+How they follow is fitted to Laplace conditionals on a ring around the mode. As in `models.laplace`,
+su = sigma * sqrt(rho) and v = sigma**2 * (1 - rho).
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.optimize import nnls
 from scipy.sparse.linalg import spsolve_triangular
 from scipy.special import expit, ndtri
-from scipy.optimize import nnls
 
 from mlflow_bym2.models.laplace import Conditional, Laplace
-import os
-K=lambda k,d: float(os.environ.get(k,d))
+
+_RADIUS = 1.5  # Of the ring, in posterior standard deviations.
+_ANGLES = np.linspace(0, 2 * np.pi, 8, endpoint=False)
+_REACH = 4.0  # In standard deviations. Beyond it the fitted quadratics fade, since they would only mislead.
 
 
 class Coordinates(NamedTuple):
@@ -25,110 +29,149 @@ class Coordinates(NamedTuple):
     rate: np.ndarray
     design: np.ndarray
     prior: np.ndarray
+    """The fields of `Priors`: sigma_scale, rho_a, rho_b, coefficient_scale."""
     left: np.ndarray
     right: np.ndarray
     edge_weight: np.ndarray
     lone: np.ndarray
     bounds: np.ndarray
+    """Where each component starts, and the last one ends."""
     hyper: np.ndarray
+    """Mean of (sigma, probit of the angle of rho), then the lower triangle of the root of their covariance."""
     anchor: np.ndarray
+    """The constants of `features`."""
     coef_mean: np.ndarray
-    degree: np.ndarray
     coef_variance: np.ndarray
+    """Each coefficient's conditional variance is these three rows times (1, su**2, v)."""
     coef_root: np.ndarray
-    phi_mean: np.ndarray
+    degree: np.ndarray
+    phi_pull: np.ndarray
+    """What each area's neighbours add to its mean: a row for each feature, then for each coefficient."""
     pivot_rest: np.ndarray
     pivot_gain: np.ndarray
     pivot_damping: np.ndarray
     starts: np.ndarray
     rows: np.ndarray
     values: np.ndarray
+    """With `starts` and `rows`, the strict lower triangle of the unit factor, by column."""
     to_sum: np.ndarray
+    """Within a component, its dot product with the white noise is the sum of the field."""
     w: np.ndarray
     pseudo: np.ndarray
-
-
-def information(su, v, anchor):
-    su0, w = anchor[0], anchor[1]
-    shrink = 1 / (1 + v * w)
-    t = (su / su0) ** 2 * shrink
-    return su * shrink / (1 + t), 1 / (1 + t), 1 / (1 + v / anchor[-1])
+    """The likelihood is near exp(pseudo * eta - w * eta**2 / 2)."""
 
 
 def features(su: Any, v: Any, anchor: Any) -> tuple[Any, list[Any]]:
-    odd, x, y = information(su, v, anchor)
-    x, y = x - anchor[2], y - anchor[3]
-    a, b = anchor[4] * x, anchor[5] * x + anchor[6] * y
-    near = 1 / (1 + ((a * a + b * b) / anchor[7]) ** 2)
-    lin = 1 / (1 + ((a * a + b * b) / anchor[8]) ** 2) ** 0.25
-    return odd, [1 + 0 * a, lin * a, lin * b, near * a * a, near * a * b, near * b * b]
+    """The typical size of phi's mean, and the terms of a quadratic in how much a typical area is shrunk.
+
+    It takes numbers or symbols. Everything is bounded and the size is odd in su, as the true conditional means are.
+    """
+    size, smooth, rough = _shrinkage(su, v, anchor)
+    smooth, rough = smooth - anchor[3], rough - anchor[4]
+    a, b = anchor[5] * smooth, anchor[6] * smooth + anchor[7] * rough
+    near = 1 / (1 + ((a * a + b * b) / _REACH**2) ** 2)
+    slope = near**0.25
+    return size, [1 + 0 * a, slope * a, slope * b, near * a * a, near * a * b, near * b * b]
 
 
 def whiten(laplace: Laplace) -> Coordinates:
     mode = laplace.mode()
-    root = _spread(laplace, mode)
-    ring = np.linspace(0, 2 * np.pi, 8, endpoint=False)
-    R = K('R', 1.5)
-    points = mode + R * np.r_[np.column_stack([np.cos(ring), np.sin(ring)]), [[0, 0]]] @ root.T
-    *around, centre = fits = [laplace.conditional(point) for point in points]
-    shrink = 1 / (1 + centre.v * centre.w)
-    a = centre.w * shrink
-    su, v = np.array([(f.su, f.v) for f in fits]).T
-    anchor = np.array([0, wb := a.sum() / shrink[centre.w > 0].sum(), vb := centre.v + 1 / wb])
-    anchor[0] = K('A',1) * np.sqrt(centre.phi @ (laplace.precision @ centre.phi) / (centre.phi**2 @ a) / (1 + centre.v * anchor[1]))
-    xy = np.array(information(su, v, anchor)[1:])
-    d = xy[:, :-1] - xy[:, -1:]
-    white = np.linalg.inv(np.linalg.cholesky(d @ d.T / 4 / R**2))
-    anchor = np.r_[anchor[:2], xy[:, -1], white[np.tril_indices(2)], K('N',3)**2, K('L',100)**2, vb]
-    odd, terms = features(su, v, anchor)
-    odd0 = odd[-1]
+    ring = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
+    points = mode + _RADIUS * np.r_[ring, [[0, 0]]] @ _spread(laplace, mode).T
+    fits = [laplace.conditional(point) for point in points]
+    centre = fits[-1]
+    su, v = np.array([(fit.su, fit.v) for fit in fits]).T
+    anchor = _anchor(laplace, centre, su, v)
+    size, terms = features(su, v, anchor)
     basis = np.column_stack(terms)
-    solve = np.linalg.pinv(basis)
-    info = centre.su**2 * a
-    pivot = centre.factor.U.diagonal()
-    gain, own = ((laplace.factor(info * (1 + 1e-4 * part)).U.diagonal() - laplace.factor(info).U.diagonal()) / 1e-4 for part in (1, shrink))
-    gain = np.clip(gain, 1e-12, pivot * (1 - 1e-6)); own = np.clip(own / gain, 1e-12, 1)
+
+    w, degree = centre.w, laplace.precision.diagonal()
+    pseudo = w * centre.eta + laplace.events - w
+
+    def pull(fit: Conditional, phi: np.ndarray, response: np.ndarray) -> np.ndarray:
+        shrink = 1 / (1 + fit.v * w)
+        return (degree + fit.su**2 * shrink * w) * phi - fit.su * shrink * response
+
+    by_feature = np.linalg.pinv(size[:, None] * basis) @ [
+        pull(fit, fit.phi, pseudo - w * (laplace.design @ fit.coef)) for fit in fits
+    ]
+    by_coefficient = pull(centre, centre.phi_on_coef.T, -w * laplace.design.T) / size[-1]
+
+    roots = [np.linalg.inv(np.linalg.cholesky(fit.coef_precision)).T for fit in fits]
+    causes = np.column_stack([np.ones(len(fits)), su**2, v])
+    variances = np.array([np.diag(root) ** 2 for root in roots]).T
+    coef_variance = [nnls(causes / variance[:, None], np.ones(len(fits)))[0] for variance in variances]
+
+    natural = np.column_stack([np.exp(points[:, 0]), ndtri(np.arcsin(np.sqrt(expit(points[:, 1]))) * 2 / np.pi)])
     lower = sp.tril(centre.factor.L, -1).tocsc().astype(np.float32)
     upper = sp.triu(laplace.precision, 1).tocoo()
-    natural = np.column_stack([np.exp(points[:, 0]), ndtri(np.arcsin(np.sqrt(expit(points[:, 1]))) * 2 / np.pi)])
-    priors = laplace.priors
-    degree = laplace.precision.diagonal()
-    pseudo = centre.w * centre.eta + laplace.events - centre.w
-    def pull(f):
-        c = 1 / (1 + f.v * centre.w)
-        return (degree + f.su**2 * c * centre.w) * f.phi - f.su * c * (pseudo - centre.w * (laplace.design @ f.coef))
-    index = np.uint32
-    return Coordinates(
+    priors, index = laplace.priors, np.uint32
+    coordinates = Coordinates(
         events=laplace.events,
         rate=laplace.rate,
-        design=laplace.design.T.copy(),
+        design=laplace.design.T,
         prior=np.array([priors.sigma_scale, priors.rho_a, priors.rho_b, priors.coefficient_scale]),
-        hyper=np.r_[natural[-1], np.linalg.cholesky(np.cov(natural[:-1].T, bias=True) * 2 / R**2)[np.tril_indices(2)]],
-        anchor=anchor,
-        coef_mean=solve @ np.array([f.coef for f in fits]),
-        degree=degree,
-        coef_variance=np.array([nnls(np.column_stack([np.ones(9), su**2, v]) / c[:, None], np.ones(9))[0] for c in np.array([np.diag(_root(f)) ** 2 for f in fits]).T]).T.copy(),
-        coef_root=_root(centre) / np.diag(_root(centre)),
-        phi_mean=np.r_[np.linalg.pinv(odd[:, None] * basis) @ np.array([pull(f) for f in fits]), ((degree + info)[:, None] * centre.phi_on_coef + centre.su * a[:, None] * laplace.design).T / odd0],
-        pivot_rest=pivot - gain,
-        pivot_gain=gain / own / centre.su**2,
-        pivot_damping=(1 - own) / own / centre.v,
-        starts=lower.indptr.astype(index),
-        rows=lower.indices.astype(index),
-        values=lower.data,
-        bounds=np.r_[0, np.cumsum(np.bincount(laplace.component))].astype(index),
-        to_sum=spsolve_triangular(lower.astype(float), laplace.constrained, unit_diagonal=True),
         left=upper.row.astype(index),
         right=upper.col.astype(index),
         edge_weight=-upper.data,
         lone=1 - laplace.constrained,
-        w=centre.w,
-        pseudo=centre.w * centre.eta + laplace.events - centre.w,
+        bounds=np.r_[0, np.cumsum(np.bincount(laplace.component))].astype(index),
+        hyper=np.r_[natural[-1], _ring_root(natural[:-1] - natural[:-1].mean(axis=0))[np.tril_indices(2)]],
+        anchor=anchor,
+        coef_mean=np.linalg.pinv(basis) @ [fit.coef for fit in fits],
+        coef_variance=np.transpose(coef_variance),
+        coef_root=roots[-1] / np.diag(roots[-1]),
+        degree=degree,
+        phi_pull=np.r_[by_feature, by_coefficient],
+        **_pivots(laplace, centre),
+        starts=lower.indptr.astype(index),
+        rows=lower.indices.astype(index),
+        values=lower.data,
+        to_sum=spsolve_triangular(lower.astype(float), laplace.constrained, unit_diagonal=True),
+        w=w,
+        pseudo=pseudo,
     )
+    # One memory layout, so that numba compiles one version.
+    return Coordinates(*(np.array(array, order="C") for array in coordinates))
 
 
-def _root(fit: Conditional) -> np.ndarray:
-    return np.linalg.inv(np.linalg.cholesky(fit.coef_precision)).T
+def _shrinkage(su: Any, v: Any, anchor: Any) -> tuple[Any, Any, Any]:
+    shrink = 1 / (1 + v * anchor[1])
+    smooth = 1 / (1 + (su / anchor[0]) ** 2 * shrink)
+    return su * shrink * smooth, smooth, 1 / (1 + v / anchor[2])
+
+
+def _anchor(laplace: Laplace, centre: Conditional, su: np.ndarray, v: np.ndarray) -> np.ndarray:
+    """The su at which the field is half shrunk, a typical w, a typical variance, then what standardises the features."""
+    shrink = 1 / (1 + centre.v * centre.w)
+    typical = (centre.w * shrink).sum() / shrink[centre.w > 0].sum()
+    # The Rayleigh quotient says how rough the fitted field is. With no field at all, any positive value serves.
+    tiny = np.finfo(float).tiny ** 0.25
+    roughness = (centre.phi @ (laplace.precision @ centre.phi) + tiny) / (centre.phi**2 @ (centre.w * shrink) + tiny)
+    scales = np.array([np.sqrt(roughness / (1 + centre.v * typical)), typical, centre.v + 1 / typical])
+    shrunk = np.transpose(_shrinkage(su, v, scales)[1:])
+    standardise = np.linalg.inv(_ring_root(shrunk[:-1] - shrunk[-1]))
+    return np.r_[scales, shrunk[-1], standardise[np.tril_indices(2)]]
+
+
+def _ring_root(offsets: np.ndarray) -> np.ndarray:
+    """The Cholesky root of the covariance that would put the ring's points at these offsets."""
+    covariance = 2 * offsets.T @ offsets / (len(offsets) * _RADIUS**2)
+    return np.linalg.cholesky(covariance + np.diag(1e-9 * np.diag(covariance) + 1e-30))
+
+
+def _pivots(laplace: Laplace, centre: Conditional) -> dict[str, np.ndarray]:
+    """Each pivot is taken as rest + su**2 * gain / (1 + v * damping), with its value and slopes right at the mode."""
+    shrink, step = 1 / (1 + centre.v * centre.w), 1e-4
+    information = centre.su**2 * centre.w * shrink
+    pivot, by_su, by_v = (laplace.factor(information * (1 + step * part)).U.diagonal() for part in (0, 1, shrink))
+    gain = np.clip((by_su - pivot) / step, 1e-12, pivot * (1 - 1e-6))
+    kept = np.clip((by_v - pivot) / step / gain, 1e-12, 1)
+    return {
+        "pivot_rest": pivot - gain,
+        "pivot_gain": gain / kept / centre.su**2,
+        "pivot_damping": (1 - kept) / kept / centre.v,
+    }
 
 
 def _spread(laplace: Laplace, mode: np.ndarray) -> np.ndarray:

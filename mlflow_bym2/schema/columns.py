@@ -45,6 +45,7 @@ AREAS = {
     "component": "Its connected component, from 0 for the largest.",
     "x": "Its centre, east, in metres where the map has a CRS. Null for a map without coordinates.",
     "y": "Its centre, north.",
+    "region": "The contiguous region in which the gates and the back-test group it.",
 }
 
 EDGES = {"a": "An area.", "b": "Its neighbour. Each pair stands once."}

@@ -1,0 +1,140 @@
+"""Exact NUTS on a BYM2 posterior, by nutpie, in whitened coordinates."""
+
+import itertools
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from nutpie import sample as run_nuts
+from nutpie.compiled_pyfunc import from_pyfunc
+from threadpoolctl import threadpool_limits
+
+from mlflow_bym2.errors import InputError
+from mlflow_bym2.models.bym2 import compiled
+from mlflow_bym2.models.laplace import Laplace
+from mlflow_bym2.models.problem import Problem
+from mlflow_bym2.models.whitening import whiten
+from mlflow_bym2.progress import Advance
+from mlflow_bym2.schema.fit import Sampling
+
+MOST_VALUES = 2_000_000_000
+"""Chains x draws x areas: 8 GB of draws."""
+
+_STATISTICS = ("diverging", "energy", "n_steps", "step_size")
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Draws, as (chains, draws) or (chains, draws, areas), with areas in the graph's order."""
+
+    scalars: dict[str, np.ndarray]
+    """sigma, rho, alpha, and each coefficient in its own units."""
+    effect: np.ndarray
+    """The log of each area's mean over its stage 1 expectation, in single precision. Not rebased."""
+    statistics: dict[str, np.ndarray]
+    sampling: Sampling
+
+
+class Sampler:
+    """Holds a posterior's coordinates, so that each rung of the ladder reuses them."""
+
+    def __init__(self, problem: Problem) -> None:
+        with threadpool_limits(1):  # The same sums in the same order on any machine, and faster at these sizes.
+            self.problem, self.laplace = problem, Laplace(problem)
+            self.data = whiten(self.laplace)
+        self.density, self.parameters = compiled(self.data)
+        self.back = np.argsort(self.laplace.order)
+        self.dimensions = 2 + len(problem.names) + 2 * len(self.back)
+        for function in self.density, self.parameters:
+            function(np.zeros(self.dimensions), *self.data)
+
+    def sample(self, sampling: Sampling, advance: Advance = lambda _share: None) -> Fit:
+        shape = sampling.chains, sampling.draws, len(self.back)
+        if np.prod(shape) > MOST_VALUES:
+            raise InputError(f"Chains x draws x areas is above the limit of {MOST_VALUES:,}. Lower --draws.")
+        sampling = sampling.model_copy(update={"target_accept": sampling.target_accept or _acceptance(shape[2])})
+        out = np.empty(shape, np.float32)
+        chains = [_Chain(self, sampling, number, effect) for number, effect in enumerate(out)]
+        # Below this size a gradient takes less time than handing the GIL to another thread.
+        workers = min(sampling.chains, os.cpu_count() or 1) if shape[2] >= 400 else 1
+        with threadpool_limits(1), ThreadPoolExecutor(workers) as pool:
+            try:
+                running = [pool.submit(chain.run) for chain in chains]
+                while wait(running, timeout=0.2).not_done:
+                    advance(sum(chain.done for chain in chains) / (len(chains) * (sampling.tune + sampling.draws)))
+            finally:
+                for chain in chains:
+                    chain.stop.set()
+        statistics = {name: np.array([future.result()[name] for future in running]) for name in _STATISTICS}
+        values = np.array([chain.scalars for chain in chains])
+        coef = self.problem.likelihood.sign * values[..., 2:] @ self.problem.to_own_units.T
+        scalars = {"sigma": values[..., 0], "rho": values[..., 1]} | dict(
+            zip(self.problem.names, np.moveaxis(coef, -1, 0), strict=True)
+        )
+        return Fit(scalars, out, statistics, sampling)
+
+
+class _Chain:
+    """Writes each draw's effects straight into their place, so that nutpie stores nothing of the size of the map."""
+
+    def __init__(self, sampler: Sampler, sampling: Sampling, number: int, effect: np.ndarray) -> None:
+        self.sampler, self.sampling, self.effect = sampler, sampling, effect
+        self.rng = np.random.default_rng([sampling.seed, number])
+        self.scalars = np.empty((sampling.draws, 2 + len(sampler.problem.names)))
+        self.done, self.stop = 0, threading.Event()
+
+    def run(self) -> dict[str, np.ndarray]:
+        if self.stop.is_set():
+            return {}
+        size, sampling = self.sampler.dimensions, self.sampling
+        model = from_pyfunc(
+            size,
+            lambda: self._density,
+            lambda *_: self._keep,
+            [np.dtype(float)],
+            [()],
+            ["sigma"],
+            make_initial_point_fn=lambda _seed: self.rng.uniform(-1, 1, size),
+        )
+        running = run_nuts(
+            model,
+            chains=1,
+            draws=sampling.draws,
+            tune=sampling.tune,
+            seed=int(self.rng.integers(2**63)),
+            target_accept=sampling.target_accept,
+            exact_normal_trajectory=True,
+            progress_bar=False,
+            return_raw_trace=True,
+            blocking=False,
+        )
+        while not self.stop.is_set():
+            try:
+                trace = running.wait(timeout=0.1)
+            except TimeoutError:
+                continue
+            statistics = trace.get_arrow_trace()[1][0]
+            return {name: statistics.column(name).to_numpy()[sampling.tune :] for name in _STATISTICS}
+        running.cancel()
+        return {}
+
+    def _density(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        density, gradient = self.sampler.density(point, *self.sampler.data)
+        return float(density), gradient
+
+    def _keep(self, point: np.ndarray) -> dict[str, Any]:
+        draw = self.done - self.sampling.tune
+        self.done += 1
+        if draw >= 0:
+            sigma, rho, coef, eta = self.sampler.parameters(point, *self.sampler.data)
+            self.scalars[draw] = sigma, rho, *coef
+            np.multiply(eta[self.sampler.back], self.sampler.problem.likelihood.sign, self.effect[draw])
+        return {"sigma": np.array(0.0)}
+
+
+def _acceptance(areas: int) -> float:
+    """A small map's posterior is further from normal, and its steps are cheap."""
+    return 0.8 if areas >= 2000 else 0.9 if areas >= 500 else 0.95
