@@ -8,10 +8,10 @@ from mlflow_bym2.geography.graph import AreaGraph
 
 
 def spatial_blocks(graph: AreaGraph, k: int, *, seed: int) -> np.ndarray:
-    """Each area's block, from 0. The blocks are of equal size, and fewer than `k` only if the areas are.
+    """Each area's block, from 0. The blocks are of about equal size, and fewer than `k` only if the areas are.
 
-    Within one component a block is always connected; separate components fill the last blocks. Only the graph is
-    used, so a map without coordinates serves as well.
+    Within one component a block is connected, unless only scattered areas could fill it. Separate components fill
+    the last blocks. Only the graph is used, so a map without coordinates serves as well.
     """
     n = len(graph.ids)
     rng = np.random.default_rng(seed)
@@ -24,20 +24,29 @@ def spatial_blocks(graph: AreaGraph, k: int, *, seed: int) -> np.ndarray:
         members, count = pending.pop()
         if count > 1:
             half = count // 2
-            swept = members[_sweep(distances[members][:, members], rng)]
-            first, second = np.split(swept, [len(members) * half // count])
+            second = members[_far_side(distances[members][:, members], half, count, rng)]
             block[second] += half
-            pending += [(first, half), (second, count - half)]
+            pending += [(np.setdiff1d(members, second), half), (second, count - half)]
     return block
 
 
-def _sweep(distances: sp.csr_array, rng: np.random.Generator) -> np.ndarray:
-    """An order of the areas, one component after another, that can be cut anywhere into two connected parts.
+def _far_side(distances: sp.csr_array, half: int, count: int, rng: np.random.Generator) -> np.ndarray:
+    """The areas left for the other blocks once the first `half` of `count` have their share."""
+    component = connected_components(distances, directed=False)[1]
+    far = _sweep(distances, component, rng)[len(component) * half // count :]
+    # A cut across the mouth of a peninsula strands its tip, which goes back to the near side.
+    piece = connected_components(distances[far][:, far], directed=False)[1]
+    cut = component[far] == component[far[0]]
+    kept = far[~cut | (piece == np.bincount(piece[cut]).argmax())]
+    return kept if len(kept) >= max(count - half, len(far) / 2) else far
+
+
+def _sweep(distances: sp.csr_array, component: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """An order of the areas, one component after another, whose first part is connected wherever it is cut.
 
     With u and v at opposite ends of a component, sort by d(u) - d(v) and then d(u). A step towards u always moves
-    earlier in that order and a step towards v later, so each side of a cut keeps its paths to its own end.
+    earlier in that order, so every area before a cut keeps its path to u.
     """
-    component = connected_components(distances, directed=False)[1]
     size = np.bincount(component)
 
     def from_farthest(distance: np.ndarray) -> np.ndarray:

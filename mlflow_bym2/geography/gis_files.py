@@ -1,11 +1,13 @@
 """Maps that come with geometry: GeoJSON, GeoPackage, shapefile, GeoParquet, or a GeoDataFrame."""
 
+import re
 import warnings
 from pathlib import Path
 
 import geopandas
 import numpy as np
 import polars as pl
+import pyarrow.parquet
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj.exceptions import CRSError
@@ -30,8 +32,10 @@ def read_features(settings: MapSettings) -> tuple[Features, str]:
         return settings.map, "map"
     path, name = Path(settings.map), f"the map {settings.map}"
     try:
-        is_parquet = path.suffix.lower().endswith("parquet")
-        return geopandas.read_parquet(path) if is_parquet else _layer(path, name, settings), f"map {path}"
+        if not path.suffix.lower().endswith("parquet"):
+            return _layer(path, name, settings), f"map {path}"
+        limits.hold_areas(pyarrow.parquet.read_metadata(path).num_rows, name)
+        return geopandas.read_parquet(path), f"map {path}"
     except InputError:
         raise
     except (DataSourceError, DataLayerError, ShapelyError, CRSError, ValueError, OSError) as error:
@@ -69,7 +73,7 @@ def attribute_table(features: Features, what: str, file_format: FileFormat | Non
 
 def _layer(path: Path, name: str, settings: MapSettings) -> geopandas.GeoDataFrame:
     source, layer, options = str(path.absolute()), settings.map_layer, {}
-    if path.suffix.lower().endswith("json"):
+    if is_json := path.suffix.lower().endswith("json"):
         # Naming the driver keeps GDAL from following a file that only points at other sources.
         source, options = f"GeoJSON:{source}", {"DATE_AS_STRING": "YES"}
     else:
@@ -80,6 +84,13 @@ def _layer(path: Path, name: str, settings: MapSettings) -> geopandas.GeoDataFra
     with warnings.catch_warnings(action="ignore"):  # GDAL warns of faults that are mended and noted later.
         features = pyogrio.read_dataframe(
             source, layer=layer, max_features=limits.AREAS + 1, fid_as_index=True, on_invalid="fix", **options
+        )
+    limits.hold_areas(len(features), name)
+    # GDAL passes over a GeoJSON feature whose type is misspelt, and says nothing.
+    if is_json and (written := len(re.findall(rb'"geometry"\s*:\s*\{', path.read_bytes()))) > len(features):
+        raise InputError(
+            f"{name} has {written:,} shapes, but only {len(features):,} are features. "
+            'Give each "type": "Feature", or export it again.'
         )
     # GDAL keeps a whole-number GeoJSON "id", or a GeoPackage's primary key, apart from the other columns.
     key = (settings.map_id or "").lower()

@@ -9,9 +9,10 @@ from typing import Self
 import numpy as np
 import polars as pl
 import scipy.sparse as sp
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import connected_components, dijkstra
 
 from mlflow_bym2.errors import InputError, examples
+from mlflow_bym2.geography import limits
 from mlflow_bym2.geography.sparse import scaling_factors
 from mlflow_bym2.schema.geography import MapSummary
 
@@ -49,6 +50,7 @@ class AreaGraph:
         left, right = _pairs(ids, edges)
         adjacency = _adjacency(len(ids), left, right)
         component = _components(adjacency)
+        _refuse_a_tangle(adjacency, component)
         scale = scaling_factors(_laplacian(adjacency), component)
         size = np.bincount(component)
         digest = hashlib.sha256(json.dumps(ids.to_list()).encode() + np.c_[left, right].astype("<i8").tobytes())
@@ -166,3 +168,17 @@ def _components(adjacency: sp.csr_array) -> np.ndarray:
     label = connected_components(adjacency, directed=False)[1]
     _, first, size = np.unique(label, return_index=True, return_counts=True)
     return np.argsort(np.lexsort((first, -size)))[label]
+
+
+def _refuse_a_tangle(adjacency: sp.csr_array, component: np.ndarray) -> None:
+    """On a surface, a ring of areas equally many steps from one area holds a few times the square root of them all.
+
+    With links at random it holds nearly half, and the graph's factor is dense.
+    """
+    starts = np.unique(component, return_index=True)[1]
+    steps = dijkstra(adjacency, indices=starts, unweighted=True, min_only=True).astype(np.int64)
+    if np.unique(component * len(steps) + steps, return_counts=True)[1].max() > limits.AREAS_IN_ONE_RING:
+        raise InputError(
+            f"The map is over the limit of {limits.AREAS_IN_ONE_RING:,} areas equally many links from one area, so "
+            "its links cannot be borders. Check that the columns of an edge list were not sorted apart."
+        )

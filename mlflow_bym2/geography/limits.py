@@ -7,6 +7,7 @@ EDGES = 5_000_000
 GEOMETRY_BYTES = 2 * 2**30
 NEIGHBOUR_FILE_BYTES = 128 * 2**20
 AREAS_AT_ONE_POINT = 100
+AREAS_IN_ONE_RING = 10_000
 
 
 def hold_areas(count: int, name: str) -> None:

@@ -12,7 +12,8 @@ import scipy.sparse as sp
 from mlflow_bym2.geography.graph import AreaGraph
 from mlflow_bym2.schema.geography import Moran
 
-REPLICATES = 999
+_REPLICATES, _REPLICATES_IF_LARGE = 999, 199
+_LARGE = 2_000
 _FEWEST_AREAS = 4
 _CELLS_AT_ONCE = 250_000
 _UNDEFINED = Moran(i=None, p=None)
@@ -61,11 +62,14 @@ def _test(adjacency: sp.csr_array, residuals: np.ndarray, simulate: Callable[[in
     weights = (sp.diags_array(1 / adjacency.sum(axis=1)) @ adjacency).tocsr().sorted_indices()
     with np.errstate(all="ignore"):  # esda also works out normal approximations, which fail on tiny maps.
         observed = float(esda.Moran(residuals, Graph.from_sparse(weights), transformation="O", permutations=0).I)
+    replicates = _REPLICATES if len(residuals) <= _LARGE else _REPLICATES_IF_LARGE
     batch = max(1, _CELLS_AT_ONCE // len(residuals))
-    as_high = 0
-    for done in range(0, REPLICATES, batch):
-        z = simulate(min(batch, REPLICATES - done))
+    as_high = done = 0
+    # Once p is sure to be above 0.1, further replicates could change no decision (Besag and Clifford, 1991).
+    while done < replicates and as_high <= replicates / 10:
+        z = simulate(min(batch, replicates - done))
+        done += len(z)
         z = (z - z.mean(axis=1, keepdims=True)).T
         # I = z'Wz / z'z. Ties are common with few claims, and count against significance.
         as_high += int(((z * (weights @ z)).sum(axis=0) >= (observed - 1e-12) * (z * z).sum(axis=0)).sum())
-    return Moran(i=observed, p=(1 + as_high) / (1 + REPLICATES))
+    return Moran(i=observed, p=(1 + as_high) / (1 + done))

@@ -6,7 +6,7 @@ import polars as pl
 import scipy.sparse as sp
 import shapely
 from libpysal.graph import Graph
-from scipy.spatial import KDTree
+from scipy.spatial import Delaunay, KDTree
 
 from mlflow_bym2.errors import InputError, examples
 from mlflow_bym2.geography import limits
@@ -108,9 +108,15 @@ def _between_sites(sites: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     sites = (sites - sites.mean(axis=0)) / (np.ptp(sites, axis=0).max() or 1)
     # Three far corners let fewer than three sites, or sites in a line, be triangulated.
     cornered = np.r_[sites, [[-9, -5], [9, -5], [0, 10]]]
-    a, b = Graph.build_triangulation(cornered, method="delaunay", coplanar="clique").sparse[:n, :n].nonzero()
+    # libpysal's triangulation compiles for three seconds in each process. Qhull, beneath it, leaves out a site that
+    # is a rounding error from another, and lists the two as coplanar.
+    mesh = Delaunay(cornered)
+    starts, others = mesh.vertex_neighbor_vertices
+    twins = mesh.coplanar[:, [0, 2]].T
+    sides = np.c_[[np.repeat(np.arange(n + 3), np.diff(starts)), others], twins, twins[::-1]]
+    a, b = sides[:, (sides < n).all(axis=0)]
     nearest = cornered[KDTree(cornered).query((sites[a] + sites[b]) / 2, k=4)[1]]
     to_a, to_b = sites[a, None] - nearest, sites[b, None] - nearest
     wide = (to_a * to_b).sum(axis=2) < 0.02 * np.linalg.norm(to_a, axis=2) * np.linalg.norm(to_b, axis=2)
-    kept = (wide.sum(axis=1) < 2) & (a != b)
+    kept = wide.sum(axis=1) < 2
     return a[kept], b[kept]

@@ -1,6 +1,6 @@
 """Maps that come as tables: edge lists and points, and the lists of links and of nodes that go with a map."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import polars as pl
 
@@ -11,6 +11,7 @@ from mlflow_bym2.geography.id_column import hinted_id, id_column
 from mlflow_bym2.schema.base import Source
 from mlflow_bym2.schema.geography import MapSettings
 from mlflow_bym2.schema.reading import FileFormat
+from mlflow_bym2.tables.cells import ROW
 from mlflow_bym2.tables.reader import Table, read_table
 
 Pair = tuple[str, str]
@@ -30,7 +31,6 @@ def read_tabular_map(settings: MapSettings, file_format: FileFormat) -> MapConte
     if axes := _axes(table):
         return _points(table, axes, settings)
     rows = _pairs(table)
-    limits.hold_links(rows.height, table.name)
     rows, respelt = _one_spelling(rows)
     ids = pl.concat([rows["a"], rows["b"]]).drop_nulls().unique(maintain_order=True)
     check_ids(ids, table.name)
@@ -50,15 +50,14 @@ def read_links(source: Source, file_format: FileFormat) -> pl.DataFrame:
     table = read_table(source, file_format, what="list of links", expecting=_KNOWN_COLUMNS)
     if not (ends := _named(table, _ENDS)):
         raise InputError(f"{table.name} needs a header row with the columns 'a' and 'b'.")
-    links = table.frame(ids=ends)
-    limits.hold_links(links.height, table.name)
+    links = _held(table, limits.hold_links, ids=ends)
     return links.select(a=links[ends[0]], b=links[ends[1]])
 
 
 def read_nodes(settings: MapSettings, file_format: FileFormat) -> pl.Series:
     """The id of each node of a numbered graph, in order."""
     table = read_table(settings.map_nodes, file_format, what="list of nodes", expecting=[hinted_id(settings)])
-    ids = table.frame(ids=[id_column(table, settings)]).to_series()
+    ids = _held(table, limits.hold_areas, ids=[id_column(table, settings)]).to_series()
     check_ids(ids, table.name)
     return ids
 
@@ -66,6 +65,15 @@ def read_nodes(settings: MapSettings, file_format: FileFormat) -> pl.Series:
 def _map_table(settings: MapSettings, file_format: FileFormat) -> Table:
     expecting = list(dict.fromkeys([hinted_id(settings), *_KNOWN_COLUMNS]))
     return read_table(settings.map, file_format, what="map", expecting=expecting)
+
+
+def _held(table: Table, hold: Callable[[int, str], None], **columns: Sequence[str]) -> pl.DataFrame:
+    """The table's `frame`, given up as soon as its rows pass a limit."""
+    batches: list[pl.DataFrame] = []
+    for batch in table.batches(**columns):
+        batches.append(batch.drop(ROW))
+        hold(sum(map(len, batches)), table.name)
+    return pl.concat(batches, rechunk=True)
 
 
 def _axes(table: Table) -> Pair | None:
@@ -86,7 +94,7 @@ def _points(table: Table, axes: Pair, settings: MapSettings) -> MapContent:
     from mlflow_bym2.geography.shapes import DUPLICATE_CURE, from_shapes
 
     column = _point_ids(table, settings)
-    ids, x, y = table.frame(ids=[column], numbers=axes, optional=axes)
+    ids, x, y = _held(table, limits.hold_areas, ids=[column], numbers=axes, optional=axes)
     check_ids(ids, f"{table.name}, by its column {column!r},", DUPLICATE_CURE)
     in_degrees = axes in _DEGREES
     if in_degrees and len(beyond := ids.filter((x.abs() > 360) | (y.abs() > 90))):
@@ -106,7 +114,7 @@ def _pairs(table: Table) -> pl.DataFrame:
         raise _not_a_map(table)
     first, second = named or table.columns
     weight = ["weight"] if named and table.find("weight") else []
-    a, b, *weights = table.frame(ids=[first, second], numbers=weight, optional=[second])
+    a, b, *weights = _held(table, limits.hold_links, ids=[first, second], numbers=weight, optional=[second])
     if not named:
         # Without a header, the first pair would be taken for one and lost.
         if any(end in a or end in b or any(map(str.isdigit, end[:-1] or end)) for end in (first, second)):

@@ -59,6 +59,12 @@ def test_repeated_and_unknown_areas_are_refused():
         AreaGraph.from_edges(list("ab"), pairs("az"))
 
 
+def test_links_at_random_are_refused_before_they_fill_the_memory():
+    ends = np.random.default_rng(0).integers(40_000, size=(2, 120_000))
+    with pytest.raises(InputError, match="cannot be borders"):
+        AreaGraph.from_edges(map(str, range(40_000)), pl.DataFrame({"a": ends[0], "b": ends[1]}))
+
+
 @pytest.fixture
 def placed():
     centres = np.array([[3, 0], [2, 0], [1, 0], [0, 0]])

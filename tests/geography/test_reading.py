@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import geopandas
@@ -44,6 +46,12 @@ def test_a_geojson_features_own_id_can_be_named(graph_of, saved):
     for number, feature in zip((40, 30, 20, 10), document["features"], strict=True):
         feature["id"] = number
     assert graph_of(saved("m.geojson", json.dumps(document)), map_id="id").ids.to_list() == ["10", "20", "30", "40"]
+
+
+def test_a_geojson_feature_of_a_misspelt_type_is_not_lost_silently(graph_of, saved):
+    text = strip(area=IDS).to_json().replace('"Feature"', '"feature"', 1)
+    with pytest.raises(InputError, match="4 shapes, but only 3 are features"):
+        graph_of(saved("m.geojson", text))
 
 
 def test_the_id_column_is_found_only_where_it_is_clear(graph_of):
@@ -178,6 +186,16 @@ def test_the_cache_gives_back_the_same_graph_under_any_name(graph_of, builds, tm
     assert (len(builds), second.summary, second.outlines.rows()) == (1, first.summary, first.outlines.rows())
     for name in ("left", "right", "component", "scale", "centres"):
         np.testing.assert_array_equal(getattr(second, name), getattr(first, name), strict=True)
+
+
+def test_a_cached_map_loads_no_library_of_geometry(graph_of, shapefile):
+    graph_of(shapefile)
+    script = (
+        "import sys; from mlflow_bym2.geography.reading import MapSettings, read_map;"
+        "print(read_map(MapSettings(map=sys.argv[1])).summary.edges,"
+        "*{'geopandas', 'libpysal', 'numba', 'pandas', 'pyproj', 'shapely'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, shapefile], text=True).split() == ["3"]
 
 
 def test_a_change_of_sidecar_option_or_links_is_not_hidden_by_the_cache(graph_of, builds, shapefile, saved):

@@ -176,6 +176,11 @@ def test_repeated_points_are_neighbours_and_share_their_neighbours(graph_of):
     assert "Areas that share a point were made neighbours: 'b', 'c'." in graph.summary.notes
 
 
+def test_points_a_rounding_error_apart_are_neighbours(graph_of):
+    graph = graph_of(points(a=(0.0, 0.0), b=(1000.0, 0.0), c=(1000.0 + 2e-13, 0.0), d=(2000.0, 0.0)))
+    assert ("bc" in edges(graph), graph.summary.components) == (True, 1)
+
+
 def test_one_or_two_points_make_a_map_and_a_blank_one_is_lone(graph_of):
     assert graph_of(points(a=(0, 0))).summary.lone_areas == ("a",)
     graph = graph_of(points(a=(0, 0), b=(500, 0), c=(None, 0)))
