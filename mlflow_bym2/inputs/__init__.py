@@ -1,1 +1,1 @@
-"""Reading and validating the book."""
+"""From a claims extract to validated totals by area, period and peril. No row of the book leaves this package."""

@@ -5,26 +5,24 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from mlflow_bym2.tables.cells import ROW, folded
+from mlflow_bym2.tables.cells import ROW
 
 _TOTAL = (
     r"(?i)^((grand|overall|sub)[- ]?)?(totals?|totaal|totale|totaux|sum|summe|gesamt|gesamtergebnis)"
     r"( ?[:(].*| (for|of|all|général)\b.*)?$|\s(sub)?total:?$"
 )
-_PROSE = r"^[#*(]|:|\S+\s+\S+\s+\S+"
+_PROSE = r"^[#*(`]|:|\S+\s+\S+\s+\S+"
 _FOOTNOTE_ROWS = 20
 
 
-def is_margin(raw: pl.DataFrame, keys: pl.DataFrame, first: str) -> pl.Series:
+def is_margin(raw: pl.DataFrame, keys: pl.DataFrame, first: str, header: Sequence[str]) -> pl.Series:
     """`keys` holds the ids of these rows, and `first` names the table's first column in `raw`."""
     margin = pl.repeat(False, raw.height, eager=True)
     for ids in keys:
-        distinct = ids.unique().drop_nulls()
-        headers = [
-            each for each in distinct.filter(distinct.str.contains(r"^\D+$")) if folded(each) == folded(ids.name)
-        ]
-        labels = [*distinct.filter(distinct.str.contains(_TOTAL)), *headers]
-        margin |= ids.is_in(labels).fill_null(False)
+        margin |= ids.str.contains(_TOTAL).fill_null(False)
+    margin |= raw.select(
+        pl.all_horizontal(pl.col(c).eq_missing(header[int(c)]) for c in raw.columns if c.isdigit())
+    ).to_series()
     # Elsewhere than among the ids, "Total" may be data, such as a level of cover.
     if any(ids.has_nulls() for ids in keys):
         keyless = keys.select(pl.any_horizontal(pl.all().is_null())).to_series()

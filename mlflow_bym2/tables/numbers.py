@@ -30,6 +30,12 @@ def parsed(tidy: pl.Series, decimal: str) -> pl.Series:
     return tidy.to_frame().select(pl.when(well_formed).then(value).alias(tidy.name)).to_series()
 
 
+def is_numeric(cells: pl.Series) -> pl.Series:
+    """Whether each cell is a number with one decimal mark or the other."""
+    tidy = tidied(cells)
+    return parsed(tidy, "point").is_not_null() | parsed(tidy, "comma").is_not_null()
+
+
 def telling(tidy: pl.Series) -> dict[str, int]:
     """For each decimal mark, how many cells can be read with it alone. A mark with none is left out."""
     point, comma = (parsed(tidy, decimal).is_not_null() for decimal in _MARKS)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
+from mlflow_bym2.areas import sector_of
 from mlflow_bym2.errors import InputError, examples
 from mlflow_bym2.schema.base import Source
 from mlflow_bym2.schema.reading import FileFormat
@@ -112,22 +113,27 @@ class Table:
         numbers: Sequence[str] = (),
         text: Sequence[str] = (),
         optional: Sequence[str] = (),
+        verbatim: Sequence[str] = (),
     ) -> Iterator[pl.DataFrame]:
-        """The rows of `frame`, a batch at a time, with each row's number in the column `cells.ROW`."""
-        at = {column: self._position(column) for column in (*ids, *numbers, *text)}
+        """The rows of `frame`, a batch at a time, with each row's number in the column `cells.ROW`.
+
+        `verbatim` columns come as they are stored.
+        """
+        at = {column: self._position(column) for column in (*ids, *numbers, *text, *verbatim)}
         first = self._position_of_first() if self._cells.typed_by_hand else None
         sums, rows = dict.fromkeys(numbers, 0.0), 0
         for raw in self._cells.read(sorted({*at.values(), first} - {None})):  # type: ignore[type-var,arg-type]
             limits.hold(rows + raw.height, limits.ROWS, self.name, "rows", "Sum it by area and period first.")
-            self._refuse_nested(raw, at)
+            self._refuse_nested(raw, {column: at[column] for column in (*ids, *numbers, *text)})
             keys = raw.select(ROW, **{column: as_ids(raw[str(at[column])]) for column in ids})
             if first is not None:
-                margin = is_margin(raw, keys.drop(ROW), str(first))
+                margin = is_margin(raw, keys.drop(ROW), str(first), self._cells.header)
                 self._skipped.update(raw.filter(margin & ~_is_empty(raw))[ROW] if margin.any() else ())
                 raw, keys = raw.filter(~margin), keys.filter(~margin)
             batch = keys.with_columns(
                 **{column: self._numbers(raw, at[column], column) for column in numbers},
                 **{column: as_text(raw[str(at[column])]) for column in text},
+                **{column: raw[str(at[column])] for column in verbatim},
             )
             batch = batch.filter(~_is_empty(raw)) if batch.null_count().sum_horizontal().item() else batch
             if first is not None and is_unlabelled_total(batch, ids, sums):
@@ -143,10 +149,24 @@ class Table:
         if not rows:
             raise InputError(f"{self.name} has a header but no rows.")
 
-    def fault(self, column: str, cells: pl.Series, rows: pl.Series, problem: str, cure: str) -> InputError:
-        """The error for these cells of a column, which stand in these rows."""
-        values = examples(cells.unique(maintain_order=True))
-        return InputError(f"In {self.name}, column {column!r} {problem}: {values} (rows {examples(rows)}). {cure}")
+    def require(self, columns: Sequence[str]) -> None:
+        for column in columns:
+            self._position(column)
+
+    def numbers_of(self, column: str, cells: pl.Series, rows: pl.Series) -> pl.Series:
+        """Cells of a column that was read as text, as numbers."""
+        values = self._parse(cells, rows, self._position(column), column)
+        return values.set(values.is_infinite(), None)
+
+    def fault(
+        self, column: str, cells: pl.Series, rows: pl.Series, problem: str, cure: str, areas: pl.Series | None = None
+    ) -> InputError:
+        """The error for these cells of a column, which stand in these rows and belong to these areas."""
+        values, where = examples(cells.unique(maintain_order=True)), f"rows {examples(rows)}"
+        if areas is not None:
+            # A full postcode would point to a household.
+            where += f"; areas {examples(sector_of(areas).fill_null(areas).unique(maintain_order=True))}"
+        return InputError(f"In {self.name}, column {column!r} {problem}: {values} ({where}). {cure}")
 
     def _position(self, name: str) -> int:
         if (column := self.find(name)) is not None:
@@ -234,5 +254,5 @@ class Table:
 
 
 def _is_empty(raw: pl.DataFrame) -> pl.Series:
-    blank = (as_text(cells).is_null() for cells in raw.drop(ROW))
+    blank = ((as_text(cells) if cells.dtype in (pl.String, pl.Float64) else cells).is_null() for cells in raw.drop(ROW))
     return raw.select(pl.all_horizontal(blank)).to_series()

@@ -1,0 +1,81 @@
+"""Placing the book's ids on the map: spellings, successors, postcode levels, and ids that the map lacks."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from mlflow_bym2.areas import district_of, match_keys, sector_of, spelt_alike
+from mlflow_bym2.errors import InputError, examples
+from mlflow_bym2.geography.graph import AreaGraph
+from mlflow_bym2.inputs.tally import summed
+from mlflow_bym2.rating.successors import carry
+
+_LEVELS = {"sector": sector_of, "district": district_of}
+
+
+@dataclass(frozen=True)
+class Placed:
+    """`cells` are keyed as the graph is. They include ids that it lacks, which `on_map` marks as false."""
+
+    graph: AreaGraph
+    cells: pl.DataFrame
+    notes: tuple[str, ...]
+
+
+def place(cells: pl.DataFrame, graph: AreaGraph, successors: pl.DataFrame | None, level: str | None) -> Placed:
+    """`cells` has `area`, `period` and columns to add up."""
+    spelt = cells["area"].unique().sort()
+    known, notes = graph.ids, []
+    if successors is not None:
+        successors = successors.with_columns(
+            pl.coalesce(match_keys(successors[end], known, roll_up=False), end).alias(end) for end in ("old", "new")
+        )
+        known = pl.concat([known, successors["old"]]).unique()
+    keys = match_keys(spelt, known)
+    if (respelt := (keys != spelt).fill_null(False)).any():
+        pairs = examples(spelt.filter(respelt) + " as " + keys.filter(respelt))
+        notes.append(f"Ids were matched to the map in another spelling, or rolled up to its areas: {pairs}.")
+    keys = keys.fill_null(_as_the_map_spells(spelt, graph.ids))
+    cells = summed(cells.with_columns(pl.col("area").replace_strict(spelt, keys)), ["area", "period"])
+    if successors is not None:
+        moved = keys.filter(keys.is_in(successors["old"].implode())).unique().sort()
+        cells = carry(cells, successors, cells.drop("area", "period").columns)
+        notes.append(f"Experience was carried to the successors of {examples(moved) or 'no area'}.")
+    if level:
+        graph = graph.merged(level_of(graph.ids, level, required=True))
+        cells = summed(cells.with_columns(level_of(cells["area"], level)), ["area", "period"])
+    cells = cells.with_columns(on_map=pl.col("area").is_in(graph.ids.implode())).sort("area", "period")
+    if not cells["on_map"].any():
+        raise InputError(
+            f"None of the book's ids is on the map. The book has {examples(spelt)}; the map has {examples(graph.ids)}. "
+            "Check --area and --map-id."
+        )
+    if len(absent := cells.filter(~pl.col("on_map"))["area"].unique(maintain_order=True)):
+        # An edge list cannot name an area that has no neighbours.
+        if graph.summary.kind == "edges":
+            graph = graph.with_lone_areas(absent)
+            notes.append(f"Ids that the edge list lacks are fitted as areas without neighbours: {examples(absent)}.")
+        else:
+            notes.append(f"Ids that are not on the map are left out of the fit: {examples(absent)}.")
+    return Placed(graph, cells, tuple(notes))
+
+
+def level_of(ids: pl.Series, level: str, *, required: bool = False) -> pl.Series:
+    """The sector or district of each id. One that has none stays as it is, unless one is `required`."""
+    keys = _LEVELS[level](ids).alias("area")
+    if required and keys.has_nulls():
+        raise InputError(
+            f"--level {level} needs a map of UK postcodes that lie within {level}s, but it has "
+            f"{examples(ids.filter(keys.is_null()))}. Give a map of the larger areas instead."
+        )
+    return keys.fill_null(ids)
+
+
+def _as_the_map_spells(ids: pl.Series, known: pl.Series) -> pl.Series:
+    """Ids that the map lacks, in its style, so that two spellings of one area do not become two areas."""
+    ids = spelt_alike(ids)
+    if known.str.contains("[A-Z]").any() and not known.str.contains("[a-z]").any():
+        ids = ids.str.to_uppercase()
+    if (district_of(known) == known).fill_null(False).all():
+        return district_of(ids).zip_with(ids.str.contains(" [0-9]$"), ids).fill_null(ids)
+    return ids
