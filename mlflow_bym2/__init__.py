@@ -24,6 +24,7 @@ _HOMES = {
     "jobs.monitor": ["monitor"],
     "jobs.pack": ["audit_pack"],
     "jobs.policy": ["get_policy", "set_policy"],
+    "jobs.publish": ["resume"],
     "jobs.refresh": ["refresh"],
     "jobs.reproduce": ["reproduce"],
     "jobs.score": ["score"],

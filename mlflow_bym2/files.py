@@ -1,10 +1,17 @@
-"""Hashing files, and writing them whole or not at all."""
+"""Hashing files, writing them whole or not at all, and where this machine keeps its own."""
 
 import hashlib
+import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+
+def cache_directory() -> Path:
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("MLFLOW_BYM2_CACHE") or user_cache_path("mlflow-bym2"))
 
 
 def sha256_of(path: Path) -> str:

@@ -10,6 +10,7 @@ from mlflow_bym2.schema.evidence import Evidence
 from mlflow_bym2.schema.fit import Parameter, Part, Rung
 from mlflow_bym2.schema.geography import MapSummary, Moran
 from mlflow_bym2.schema.record import Record, RefreshSettings
+from tests.assessment_factory import with_assessment
 
 PART = "claims frequency"
 
@@ -99,7 +100,7 @@ def make_evidence(side=15, seed=0, noise=0.01, periods=("2023", "2024", "2025"),
         pl.DataFrame({"part": PART, "parameter": k, "chain": chain, "draw": draw, "value": rng.normal(m, 0.02, 400)})
         for k, m in means.items()
     ]
-    return Evidence(
+    evidence = Evidence(
         record,
         table,
         inputs=inputs.sort("area", "period"),
@@ -108,3 +109,4 @@ def make_evidence(side=15, seed=0, noise=0.01, periods=("2023", "2024", "2025"),
         effects=table.select("area", pl.lit(PART).alias("part"), "relativity", "lower", "upper", "ln_sd", **healthy),
         traces=pl.concat(traces),
     )
+    return with_assessment(evidence)

@@ -1,5 +1,7 @@
 """Commands and terminal output. Each command imports its job when it runs, so that `--help` is quick."""
 
+import os
+import signal
 from importlib import import_module
 from importlib.util import find_spec
 
@@ -21,4 +23,9 @@ for _group in _GROUPS:
 
 
 def main() -> None:
+    # A scheduler stops a job with SIGTERM. Like Ctrl-C, it should close the run.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # MLflow's own default would retry a dead server for four minutes, and its logs would bury the progress.
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
+    os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
     app(prog_name="mlflow-bym2")

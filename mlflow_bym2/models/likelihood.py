@@ -8,7 +8,6 @@ symmetric about zero, so severity is fitted on eta and negated afterwards.
 """
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
@@ -19,11 +18,6 @@ class Likelihood:
     rate: np.ndarray
     shape: float | None = None
     """The Gamma shape of one claim's cost; None for Poisson counts."""
-
-    @classmethod
-    def of_severity(cls, claims: np.ndarray, relative_cost: np.ndarray, shape: float) -> Self:
-        """`relative_cost` is each area's total cost in units of the book's mean claim."""
-        return cls(shape * claims, shape * relative_cost, shape)
 
     @property
     def sign(self) -> int:

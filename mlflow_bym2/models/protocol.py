@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from mlflow_bym2.geography.graph import AreaGraph
+from mlflow_bym2.models.periods import pool
 
 
 @dataclass(frozen=True)
@@ -27,10 +28,7 @@ class Experience:
         peril: str,
         periods: tuple[str, ...],
     ) -> Self:
-        cells = inputs.filter(pl.col("peril") == peril, pl.col("period").is_in(periods))
-        at = _positions(cells["period"], pl.Series(periods)), _positions(cells["area"], graph.ids)
-        claims, expected = np.zeros((2, len(periods), len(graph.ids)))
-        claims[at], expected[at] = cells["claims"].to_numpy(), cells["expected"].to_numpy()
+        claims, expected = by_period_and_area(graph, inputs, peril, periods, "claims", "expected")
         ordered = [] if covariates is None else in_graph_order(graph, covariates).drop("area").get_columns()
         return cls(graph, claims, expected, {column.name: column.to_numpy() for column in ordered})
 
@@ -39,8 +37,7 @@ class Experience:
 
     def pooled(self, decay: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
         """Claims and expected claims of each area, with each period given `decay` times the weight of the next."""
-        weights = period_weights(len(self.claims), decay)
-        return weights @ self.claims, weights @ self.expected
+        return pool(self.claims, self.expected, decay)
 
 
 @dataclass(frozen=True)
@@ -57,10 +54,15 @@ class Smoother(Protocol):
     def __call__(self, experience: Experience, /) -> Estimate: ...
 
 
-def period_weights(periods: int, decay: float) -> np.ndarray:
-    """Oldest first, and scaled so that a weighted sum of Poisson counts still has a variance equal to its mean."""
-    weights = decay ** np.arange(periods, dtype=float)[::-1]
-    return weights * weights.sum() / (weights**2).sum()
+def by_period_and_area(
+    graph: AreaGraph, inputs: pl.DataFrame, peril: str, periods: tuple[str, ...], *columns: str
+) -> np.ndarray:
+    """One peril's inputs as (columns, periods, areas), with 0 where there is no row."""
+    cells = inputs.filter(pl.col("peril") == peril, pl.col("period").is_in(periods))
+    values = np.zeros((len(columns), len(periods), len(graph.ids)))
+    at = _positions(cells["period"], pl.Series(periods)), _positions(cells["area"], graph.ids)
+    values[:, *at] = cells.select(columns).fill_null(0).to_numpy().T
+    return values
 
 
 def in_graph_order(graph: AreaGraph, frame: pl.DataFrame) -> pl.DataFrame:

@@ -1,6 +1,5 @@
 """Exact NUTS on a BYM2 posterior, by nutpie, in whitened coordinates."""
 
-import itertools
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -35,13 +34,17 @@ class Fit:
     effect: np.ndarray
     """The log of each area's mean over its stage 1 expectation, in single precision. Not rebased."""
     statistics: dict[str, np.ndarray]
+    problem: Problem
     sampling: Sampling
+    """As it was run, with its `target_accept`."""
 
 
 class Sampler:
     """Holds a posterior's coordinates, so that each rung of the ladder reuses them."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, stream: int = 0) -> None:
+        """Posteriors whose draws will be combined need different `stream`s, or one seed would correlate them."""
+        self.stream = stream
         with threadpool_limits(1):  # The same sums in the same order on any machine, and faster at these sizes.
             self.problem, self.laplace = problem, Laplace(problem)
             self.data = whiten(self.laplace)
@@ -74,7 +77,11 @@ class Sampler:
         scalars = {"sigma": values[..., 0], "rho": values[..., 1]} | dict(
             zip(self.problem.names, np.moveaxis(coef, -1, 0), strict=True)
         )
-        return Fit(scalars, out, statistics, sampling)
+        return Fit(scalars, out, statistics, self.problem, sampling)
+
+
+def sample(problem: Problem, sampling: Sampling) -> Fit:
+    return Sampler(problem).sample(sampling)
 
 
 class _Chain:
@@ -82,7 +89,7 @@ class _Chain:
 
     def __init__(self, sampler: Sampler, sampling: Sampling, number: int, effect: np.ndarray) -> None:
         self.sampler, self.sampling, self.effect = sampler, sampling, effect
-        self.rng = np.random.default_rng([sampling.seed, number])
+        self.rng = np.random.default_rng([sampling.seed, sampler.stream, number])
         self.scalars = np.empty((sampling.draws, 2 + len(sampler.problem.names)))
         self.done, self.stop = 0, threading.Event()
 

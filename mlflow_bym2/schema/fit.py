@@ -24,7 +24,7 @@ class Sampling(Settings):
     seed: int = Field(0, ge=0, lt=2**63, description="The same seed gives the same table.")
     chains: int = Field(4, ge=1, le=16, description="NUTS chains.")
     draws: int = Field(1000, ge=10, le=20_000, description="Draws kept from each chain.")
-    tune: int = Field(150, ge=10, le=20_000, description="Tuning steps of each chain.")
+    tune: int = Field(100, ge=10, le=20_000, description="Tuning steps of each chain.")
     target_accept: float | None = Field(
         None, gt=0, lt=1, description="Acceptance rate that sets the step size. Default: by the size of the map."
     )
@@ -78,4 +78,5 @@ class Part(Stored):
     moran: Moran | None = Field(None, description="Of the residuals before the fit.")
     residual_moran: Moran | None = Field(None, description="Of the residuals after the fit.")
     predictive_checks: tuple[PredictiveCheck, ...] = ()
+    shape: float | None = Field(None, description="Of severity: the Gamma shape of one claim's cost.")
     decay: float = Field(1.0, description="Weight of each period relative to the one after it.")

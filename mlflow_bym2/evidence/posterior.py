@@ -1,0 +1,25 @@
+"""A part's draws as a netCDF file, which ArviZ opens."""
+
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from mlflow_bym2.models.sampler import Fit
+
+_SAMPLE = "chain", "draw"
+
+
+def write_posterior(fit: Fit, path: Path) -> None:
+    """`effect` is the log of an area's mean over its stage 1 expectation, before rebasing."""
+    own, terms = ("sigma", "rho", "alpha"), list(fit.problem.names[1:])
+    variables = {name: (_SAMPLE, fit.scalars[name]) for name in own} | {"effect": ((*_SAMPLE, "area"), fit.effect)}
+    chains, draws, _ = fit.effect.shape
+    labels = {"chain": np.arange(chains), "draw": np.arange(draws), "area": fit.problem.graph.ids.to_list()}
+    posterior = xr.Dataset(variables, labels)
+    if terms:
+        coefficients = np.stack([fit.scalars[term] for term in terms], axis=-1)
+        posterior = posterior.assign_coords(term=terms).assign(coefficient=((*_SAMPLE, "term"), coefficients))
+    statistics = xr.Dataset({name: (_SAMPLE, values) for name, values in fit.statistics.items()})
+    path.parent.mkdir(parents=True, exist_ok=True)
+    xr.DataTree.from_dict({"posterior": posterior, "sample_stats": statistics}).to_netcdf(path, engine="h5netcdf")

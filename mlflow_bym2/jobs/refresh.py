@@ -1,0 +1,94 @@
+"""The main job: from a book and a map to a registered version with its evidence."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mlflow_bym2.evidence.assess import assess
+from mlflow_bym2.evidence.fairness import read_profile
+from mlflow_bym2.files import sha256_of
+from mlflow_bym2.inputs.book import read_book
+from mlflow_bym2.inputs.validation import table_suites
+from mlflow_bym2.jobs.estimate import Estimator
+from mlflow_bym2.jobs.publish import ARTIFACTS, new_record, publish
+from mlflow_bym2.jobs.run_contents import parameters_of
+from mlflow_bym2.jobs.runs import tracked_run, workspace
+from mlflow_bym2.progress import stage, stopwatch
+from mlflow_bym2.rating.drift import measure_drift
+from mlflow_bym2.rating.selection import deploy
+from mlflow_bym2.registry.client import connect
+from mlflow_bym2.schema.base import Source
+from mlflow_bym2.schema.evidence import Baselines, Evidence
+from mlflow_bym2.schema.record import RefreshSettings
+from mlflow_bym2.schema.status import VersionStatus
+
+if TYPE_CHECKING:
+    from mlflow_bym2.models.sampler import Fit
+
+
+def refresh(book: Source = None, *, config: str | Path | None = None, **options: Any) -> VersionStatus:
+    """Fit the book and register the table as a draft. A version that fails a gate is registered too, as blocked."""
+    settings = RefreshSettings.gather(config, book=book, **options)
+    registry = connect()
+    registry.check_name(settings.name)
+    with stopwatch() as seconds, tracked_run(settings.name, parameters=parameters_of(settings)):
+        evidence = _evidence(settings, registry.baselines(settings.name))
+        status = publish(evidence.noting(seconds=dict(seconds)), settings.name)
+    return status.model_copy(update={"seconds": {"sample": 0.0} | seconds})
+
+
+def _evidence(settings: RefreshSettings, baselines: Baselines) -> Evidence:
+    book = read_book(settings)
+    graph, profile = book.graph, read_profile(settings, book.graph)
+    record = new_record(
+        "preview" if settings.preview else "bym2", settings=settings, book=book.summary, map=graph.summary
+    )
+    estimated = Estimator(graph, book.inputs, book.covariates, book.summary, settings).estimate()
+    areas, edges = graph.frames()
+    evidence = Evidence(
+        record.model_copy(update={"parts": estimated.parts}),
+        estimated.table,
+        inputs=book.inputs,
+        covariates=book.covariates,
+        areas=areas,
+        edges=edges,
+        outlines=graph.outlines,
+        effects=estimated.effects,
+        traces=estimated.traces,
+        successors=book.successors,
+        profile=profile,
+    )
+    with stage("select", "Selecting and validating the table"):
+        evidence = deploy(evidence, settings, baselines.live, settings)
+        evidence = evidence.noting(validation=(*book.validation, *table_suites(evidence.table, settings)))
+    if settings.preview:
+        return evidence
+    with stage("assess", "Back-testing"):
+        evidence = assess(evidence, graph, baselines, fits=estimated.fits, draws=estimated.draws)
+    return _with_posteriors(with_drift(evidence, baselines), estimated.fits)
+
+
+def with_drift(evidence: Evidence, baselines: Baselines) -> Evidence:
+    """Against the live version or, with none, the one before. Evidently's page goes with the run."""
+    if (baseline := baselines.live or baselines.previous) is None:
+        return evidence
+    with stage("drift", f"Comparing with version {baseline.version}"):
+        from mlflow_bym2.evidence.drift import drift_report
+
+        inputs, page = drift_report(evidence, baseline.evidence)
+        (workspace() / ARTIFACTS).mkdir(exist_ok=True)
+        (workspace() / ARTIFACTS / "drift.html").write_text(page, encoding="utf-8")
+        drift = measure_drift(evidence, baseline, "live" if baselines.live else "previous")
+    return evidence.noting(drift=drift.model_copy(update={"inputs": inputs}))
+
+
+def _with_posteriors(evidence: Evidence, fits: "Mapping[str, Fit]") -> Evidence:
+    with stage("log", "Writing the posterior"):
+        from mlflow_bym2.evidence.posterior import write_posterior
+
+        hashes = {}
+        for number, part in enumerate(evidence.record.parts, 1):
+            file = f"posterior/{number}-{part.measure}.nc"
+            write_posterior(fits[part.name], path := workspace() / ARTIFACTS / file)
+            hashes[file] = sha256_of(path)
+    return evidence.noting(posteriors=hashes)

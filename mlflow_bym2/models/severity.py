@@ -1,0 +1,84 @@
+"""Claim cost by area. The mean of n claims is Gamma with shape k n, where k is the shape of one claim's cost.
+
+A claim that was settled at nil counts as a claim that cost nothing, so that frequency times severity is the loss cost.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+from scipy.optimize import brentq, minimize_scalar
+from scipy.special import gammaln
+
+from mlflow_bym2.errors import InputError
+from mlflow_bym2.geography.graph import AreaGraph
+from mlflow_bym2.models.laplace import Laplace
+from mlflow_bym2.models.likelihood import Likelihood
+from mlflow_bym2.models.periods import pool
+from mlflow_bym2.models.problem import Problem
+from mlflow_bym2.models.protocol import by_period_and_area
+from mlflow_bym2.schema.fit import Priors
+
+_SHAPES = 1e-3, 1e3
+_FEWEST_COMPARISONS = 30
+
+
+@dataclass(frozen=True)
+class Costs:
+    """One peril, as (periods, areas). `relative` is total cost in units of its period's mean claim."""
+
+    claims: np.ndarray
+    relative: np.ndarray
+    shape: float
+
+    @classmethod
+    def of(cls, graph: AreaGraph, inputs: pl.DataFrame, peril: str, periods: tuple[str, ...]) -> Self:
+        columns = "claims", "amount", "paid_claims", "paid_rows", "cost_scatter"
+        claims, amount, paid, rows, scatter = by_period_and_area(graph, inputs, peril, periods, *columns)
+        if not amount.any():
+            raise InputError(f"No claim of {peril!r} has a cost, so its severity cannot be fitted. Leave out --amount.")
+        # A period in which nothing was paid says nothing about where claims are dear.
+        claims = claims * amount.any(axis=1, keepdims=True)
+        relative = amount * _ratio(claims.sum(axis=1), amount.sum(axis=1))[:, None]
+        if (of_paid := _shape_from_scatter(scatter, rows, paid)) is not None:
+            return cls(claims, relative, 1 / ((1 + 1 / of_paid) * claims.sum() / paid.sum() - 1))
+        mean = _ratio(relative.sum(axis=0), claims.sum(axis=0))
+        between = (claims * (_ratio(relative, claims * mean) - 1) ** 2).sum(axis=0)
+        shape = _shape_from_scatter(between, (claims > 0).sum(axis=0) * (mean > 0), claims.sum(axis=0))
+        return cls(claims, relative, shape or _shape_from_map(graph, claims.sum(axis=0), relative.sum(axis=0)))
+
+    def likelihood(self, decay: float = 1.0) -> Likelihood:
+        return Likelihood(*pool(self.shape * self.claims, self.shape * self.relative, decay), self.shape)
+
+
+def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    return np.divide(top, bottom, out=np.zeros(top.shape), where=bottom > 0)
+
+
+def _shape_from_scatter(scatter: np.ndarray, rows: np.ndarray, claims: np.ndarray) -> float | None:
+    """Rows share a group's cost as a Dirichlet, so m rows of n claims in all scatter by (m - 1) / (k + 1 / n)."""
+    several = rows > 1
+    freedom, claims, total = rows[several] - 1, claims[several], scatter[several].sum()
+    if freedom.sum() < _FEWEST_COMPARISONS:
+        return None
+
+    def excess(shape: float) -> float:
+        return np.sum(freedom / (shape + 1 / claims)) - total
+
+    low, high = _SHAPES
+    return low if excess(low) <= 0 else high if excess(high) >= 0 else brentq(excess, low, high)
+
+
+def _shape_from_map(graph: AreaGraph, claims: np.ndarray, relative: np.ndarray) -> float:
+    """With one total for each area, the shape shows only in how areas with fewer claims vary more."""
+    paid = relative > 0
+
+    def loss(log_shape: float) -> float:
+        shape = np.exp(log_shape)
+        events, rate = shape * claims * paid, shape * relative
+        laplace = Laplace(Problem.of(graph, Likelihood(events, rate, shape), {}, Priors()))
+        constant = np.sum(events[paid] * np.log(rate[paid]) - gammaln(events[paid]))
+        return -laplace.log_posterior(laplace.mode()) - constant
+
+    return float(np.exp(minimize_scalar(loss, bounds=np.log([0.02, 20]), options={"xatol": 0.05}).x))
