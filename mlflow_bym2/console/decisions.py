@@ -16,7 +16,7 @@ _WORDING: dict[Verb, tuple[str, str]] = {
     "reject": ("Reject", "Rejection is final: this version can never go live."),
     "waive": ("Waive a gate", "The gate will show as waived, never as passed, for this version only."),
     "revoke": ("Revoke approval", "The version will wait for approval again."),
-    "rollback": ("Roll back", "The version that was live before this one goes live at once. A second person ratifies."),
+    "rollback": ("Roll back", "An owner may restore the version that the last promotion replaced."),
     "comment": ("Comment", "Your comment joins the record, and cannot be changed."),
 }
 _APPROVAL_OF_LIVE = {
@@ -52,6 +52,9 @@ def offers(status: VersionStatus) -> list[Offer]:
     if status.state == "live":
         ratifying = any(need.action == "ratify" for need in status.needs)
         wording["approve"] = _APPROVAL_OF_LIVE["ratify" if ratifying else "review"]
+    if "rollback" in status.verbs:
+        restored = f"Version {status.compared_with} goes live again at once. A second person must then ratify that."
+        wording["rollback"] = ("Roll back", restored)
     return [Offer(verb, *words, open=verb in status.verbs) for verb, words in wording.items() if verb in shown]
 
 

@@ -1,4 +1,4 @@
-"""The console's pages. Each reads through `registry()`, which acts as the signed-in user and checks what they may read."""
+"""The console's pages. Each reads through `registry()`, which acts as the signed-in user and checks their rights."""
 
 import gzip
 from functools import cache, partial
@@ -11,15 +11,14 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader
 from mlflow_bym2.console.api import registry
 from mlflow_bym2.console.decisions import decision_from, offers, waivable
 from mlflow_bym2.console.queue import address, queue_sections
-from mlflow_bym2.console.timeline import area_history, model_sections
+from mlflow_bym2.console.timeline import area_history, claims_by_period, model_sections
 from mlflow_bym2.errors import Bym2Error, InputError, IntegrityError, RefusedError
 from mlflow_bym2.registry.interface import NotFoundError
 from mlflow_bym2.report import html
-from mlflow_bym2.report.blocks import Section
+from mlflow_bym2.report.blocks import Section, Verdict
 from mlflow_bym2.report.maps import map_data
 from mlflow_bym2.report.sections.comparison import comparison
 from mlflow_bym2.report.sections.history import chain_verdict, events_table
-from mlflow_bym2.report.sections.summary import Verdict
 from mlflow_bym2.report.subject import Subject
 from mlflow_bym2.report.wording import instant, titled
 from mlflow_bym2.schema.evidence import Baseline
@@ -36,6 +35,17 @@ _PROBLEMS: dict[type[Bym2Error], tuple[int, str]] = {
     RefusedError: (403, "Refused"),
     Bym2Error: (503, "The registry is not available"),
 }
+
+
+@blueprint.before_request
+def _refuse_other_origins() -> None:
+    """A browser sends its saved login with a form from any site, so a decision must come from one of our pages."""
+    if request.method != "POST":
+        return
+    # Browsers send Sec-Fetch-Site to HTTPS and localhost only, but it holds behind a proxy that rewrites Host.
+    site = request.headers.get("Sec-Fetch-Site")
+    if not (site == "same-origin" if site else request.headers.get("Origin", "").partition("://")[2] == request.host):
+        raise RefusedError("The request did not come from a page of this console, so nothing was done.")
 
 
 @blueprint.get("/")
@@ -89,7 +99,9 @@ def compare(name: str) -> str:
 
 @blueprint.get(f"{_VERSION}/history")
 def history(name: str, number: int) -> Response:
-    return jsonify(history=area_history(registry(), name, number, request.args.get("area", "")))
+    area = request.args.get("area", "")
+    claims = claims_by_period(registry().evidence(name, number), area)
+    return jsonify(history=area_history(registry(), name, number, area), claims=claims)
 
 
 def _history_url(name: str, number: int) -> str:
@@ -98,9 +110,7 @@ def _history_url(name: str, number: int) -> str:
 
 def _review(name: str, number: int, refusal: Verdict | None = None) -> str:
     status, events = registry().status(name, number), registry().events(name, version=number, last=_EVENTS_A_PAGE)
-    against = status.compared_with
-    baseline = Baseline(against, registry().evidence(name, against)) if against and against != number else None
-    page = html.version_page(Subject(registry().evidence(name, number), status, baseline))
+    page = html.version_page(Subject.registered(status, partial(registry().evidence, name)))
     activity = Section("activity", "Activity", "Newest first.", [events_table(events[::-1], partial(address, name))])
     page["sections"].insert(-1, activity)
     # The confirmation is read from the ledger, so that no address can make the page claim what did not happen.
@@ -132,6 +142,7 @@ def _explain(error: Bym2Error) -> ResponseReturnValue:
 def _finish(response: Response) -> Response:
     # No other page may frame a button that approves, and no cache may show a verdict again.
     response.headers.update({"Content-Security-Policy": "frame-ancestors 'none'", "Cache-Control": "no-store"})
+    response.vary.add("Accept-Encoding")
     if request.accept_encodings["gzip"]:
         response.set_data(gzip.compress(response.get_data(), compresslevel=3))
         response.content_encoding = "gzip"

@@ -35,7 +35,10 @@ def queue_sections(queue: Queue) -> list[Section]:
 def _waiting(items: Iterable[Waiting], folded_as: str = "", note: str = "") -> Block:
     rows = (
         [
-            Cell(f"{item.name}, {f'version {item.version}' if item.version else 'policy'}", link=address(item.name, item.version)),
+            Cell(
+                f"{item.name}, {f'version {item.version}' if item.version else 'policy'}",
+                link=address(item.name, item.version),
+            ),
             state_cell(item.state) if item.state else Cell("Proposed", tone="info"),
             item.need.text,
             day(item.since),

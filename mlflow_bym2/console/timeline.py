@@ -11,11 +11,13 @@ from mlflow_bym2.registry.interface import Registry
 from mlflow_bym2.report.blocks import Section
 from mlflow_bym2.report.sections.history import events_table, policy_blocks, spells, spells_table, versions_table
 from mlflow_bym2.report.wording import day, number
+from mlflow_bym2.schema.evidence import Evidence
 from mlflow_bym2.schema.ledger import Event
 from mlflow_bym2.schema.policy import PolicyStatus
 from mlflow_bym2.schema.status import VersionSummary
 
 _SPELLS = 8
+_PERIODS = 12
 
 
 def model_sections(
@@ -45,3 +47,12 @@ def area_history(registry: Registry, name: str, version: int, area: str) -> list
             yield f"Version {spell.version}, from {day(spell.start)}", factor(spell.version)
 
     return list(rows())
+
+
+def claims_by_period(evidence: Evidence, area: str) -> list[tuple[str, str]]:
+    """Newest first, over all perils. A book with one period has nothing to add to the area's totals."""
+    if evidence.inputs is None or evidence.inputs["period"].n_unique() < 2:
+        return []
+    totals = evidence.inputs.filter(area=area).group_by("period").agg(pl.sum("claims", "expected"))
+    newest = totals.sort("period", descending=True).head(_PERIODS).rows()
+    return [(period, f"{number(claims)} against {number(expected, 1)}") for period, claims, expected in newest]

@@ -18,8 +18,8 @@ from typing import IO
 from pydantic import BaseModel, ValidationError
 
 from mlflow_bym2.errors import InputError
-from mlflow_bym2.files import replacing
 from mlflow_bym2.governance.chain import verify_chain
+from mlflow_bym2.governance.history import audit_history
 from mlflow_bym2.governance.signing import sign, signed_by
 from mlflow_bym2.schema.evidence import MANIFEST, Manifest, sha256
 from mlflow_bym2.schema.ledger import Event, Finding
@@ -37,16 +37,19 @@ def evidence_folder(version: int) -> str:
     return f"versions/{version}/evidence/"
 
 
-def write_pack(path: Path, contents: PackContents, members: Iterable[tuple[str, bytes]], key: bytes | None) -> None:
-    with replacing(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive:
+def write_pack(path: Path, contents: PackContents, members: Iterable[tuple[str, bytes]], key: bytes) -> None:
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive:
         hashes = {}
         for name, content in members:
             archive.writestr(name, content)
             hashes[name] = sha256(content)
         manifest = PackManifest(**dict(contents), files=hashes).model_dump_json(indent=1).encode()
         archive.writestr(MANIFEST, manifest)
-        if key is not None:
-            archive.writestr(SIGNATURE, sign(key, manifest))
+        archive.writestr(SIGNATURE, sign(key, manifest))
+
+
+def ledger_lines(events: Iterable[Event]) -> bytes:
+    return "".join(f"{event.model_dump_json()}\n" for event in events).encode()
 
 
 def check_pack(path: Path, public_key: bytes | None) -> PackVerification:
@@ -80,7 +83,7 @@ def _check(archive: zipfile.ZipFile, public_key: bytes | None) -> PackVerificati
         *_ledger_faults(events, manifest),
         *_evidence_faults(archive, hashes, events, manifest),
     ]
-    doubts = list(_signature_faults(archive, written, manifest, public_key))
+    doubts = list(_signature_faults(archive, written, public_key))
     inherited = [Finding(place=f"when packed, {f.place}", problem=f.problem) for f in manifest.findings]
     return PackVerification(
         name=manifest.name,
@@ -141,14 +144,13 @@ def _events(archive: zipfile.ZipFile) -> list[Event]:
     return events
 
 
-def _signature_faults(
-    archive: zipfile.ZipFile, written: bytes, manifest: PackManifest, public_key: bytes | None
-) -> Iterator[Finding]:
+def _signature_faults(archive: zipfile.ZipFile, written: bytes, public_key: bytes | None) -> Iterator[Finding]:
     if SIGNATURE not in archive.namelist():
-        lack = "the signature has been removed" if manifest.signed else "the pack is unsigned"
-        yield Finding(place="signature", problem=f"{lack}, so anyone could have made or altered it")
+        yield Finding(place="signature", problem="has been removed, so anyone could have made or altered the pack")
     elif public_key is None:
-        yield Finding(place="signature", problem="not checked; give --public-key, obtained apart from the pack")
+        yield Finding(
+            place="signature", problem="was not checked; give --key, a public key received apart from the pack"
+        )
     elif not signed_by(public_key, written, _read(archive, SIGNATURE).decode(errors="replace")):
         yield Finding(place="signature", problem="was not made with this key, or the manifest has been changed")
 
@@ -168,7 +170,7 @@ def _differences(found: dict[str, str], listed: dict[str, str], source: str) -> 
 
 
 def _ledger_faults(events: Sequence[Event], manifest: PackManifest) -> Iterator[Finding]:
-    yield from verify_chain(manifest.name, events)
+    yield from verify_chain(manifest.name, events) or audit_history(manifest.name, events)[1]
     if not events or (events[-1].seq, events[-1].hash) != (manifest.head.seq, manifest.head.hash):
         yield Finding(place=LEDGER, problem=f"does not end with event {manifest.head.seq}, as the manifest says")
 
@@ -186,5 +188,7 @@ def _evidence_faults(
             listed = Manifest.model_validate_json(_read(archive, folder + MANIFEST)).files
         except ValidationError:
             raise _DamageError(folder + MANIFEST, "is not the manifest of evidence") from None
-        held = {name: digest for name, digest in hashes.items() if name.startswith(folder) and name != folder + MANIFEST}
+        held = {
+            name: digest for name, digest in hashes.items() if name.startswith(folder) and name != folder + MANIFEST
+        }
         yield from _differences(held, {folder + name: digest for name, digest in listed.items()}, "what was registered")

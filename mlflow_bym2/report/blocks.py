@@ -32,6 +32,21 @@ class Heading:
 
 
 @dataclass(frozen=True)
+class Points:
+    points: Sequence[str]
+    kind: str = "points"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    tone: Tone
+    headline: str
+    detail: str = ""
+    points: Sequence[str] = ()
+    kind: str = "verdict"
+
+
+@dataclass(frozen=True)
 class Fact:
     label: str
     value: str
@@ -79,7 +94,7 @@ class Figures:
     kind: str = "figures"
 
 
-Block = Text | Heading | Facts | Table | Figures
+Block = Text | Heading | Points | Verdict | Facts | Table | Figures
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The version that a report is about, with what several of its sections need."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,6 +24,13 @@ class Subject:
     status: VersionStatus | None = None
     baseline: Baseline | None = None
     """The version from which change is measured."""
+
+    @classmethod
+    def registered(cls, status: VersionStatus, evidence_of: Callable[[int], Evidence]) -> "Subject":
+        """A version against the one that was live for its verdict."""
+        against = status.compared_with
+        baseline = Baseline(against, evidence_of(against)) if against and against != status.version else None
+        return cls(evidence_of(status.version), status, baseline)
 
     @property
     def record(self) -> Record:

@@ -1,17 +1,21 @@
 """An audit pack: what is asked for, what its manifest holds, and what checking it finds."""
 
-from datetime import date
+from datetime import UTC, date, datetime
+from pathlib import Path
 from typing import Self
 
 from pydantic import AwareDatetime, Field, model_validator
 
-from mlflow_bym2.schema.base import Result, Settings, Stored
+from mlflow_bym2.schema.base import Result, Settings, Source, Stored, source
 from mlflow_bym2.schema.ledger import Finding, Head, Number, Verification
 
 PACK_FORMAT = 1
 
 
-class PackScope(Settings):
+class PackSettings(Settings):
+    key: Source = source(
+        "Private key from `audit keygen`. Default: a key made for this pack alone, whose public half goes to FILE.pub."
+    )
     since: date | None = Field(None, description="First day covered, as YYYY-MM-DD in UTC. Default: from the start.")
     until: date | None = Field(None, description="Last day covered. Default: today.")
     version: Number | None = Field(
@@ -24,6 +28,12 @@ class PackScope(Settings):
             raise ValueError(f"--since {self.since} is after --until {self.until}")
         return self
 
+    def began_by(self, moment: datetime) -> bool:
+        return not self.since or self.since <= moment.astimezone(UTC).date()
+
+    def ended_by(self, moment: datetime) -> bool:
+        return self.until is not None and self.until < moment.astimezone(UTC).date()
+
 
 class PackContents(Stored):
     name: str
@@ -34,7 +44,6 @@ class PackContents(Stored):
     version: int = Field(description="The version that the PDF describes.")
     versions: tuple[int, ...] = Field(description="Those whose evidence the pack holds.")
     head: Head = Field(description="The last event of the ledger, which the pack holds whole.")
-    signed: bool
     findings: tuple[Finding, ...] = Field(description="What verifying the registry found when the pack was made.")
 
 
@@ -44,7 +53,8 @@ class PackManifest(PackContents):
 
 
 class Pack(PackContents, Result):
-    path: str
+    path: Path
+    public_key: Path | None = Field(description="Where the key was made for this pack alone.")
 
     @property
     def exit_status(self) -> int:
@@ -52,7 +62,7 @@ class Pack(PackContents, Result):
 
 
 class PackVerification(Verification):
-    """A pack that is unsigned, or checked with no key, has a finding that says so."""
+    """A pack that is checked with no key has a finding that says so."""
 
     intact: bool = Field(description="Files, ledger and evidence agree with the manifest, whoever wrote it.")
     authentic: bool = Field(description="It is intact, and the holder of the given key signed it.")

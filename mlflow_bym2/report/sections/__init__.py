@@ -11,6 +11,7 @@ _SECTIONS = (
     movement.dislocation,
     factors.selection,
     testing.backtest,
+    testing.league,
     outcomes.outcomes,
     fit.model,
     fit.convergence,

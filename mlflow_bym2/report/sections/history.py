@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from mlflow_bym2.report.blocks import Block, Cell, Table, Text, Tone, pairs, table
+from mlflow_bym2.report.blocks import Block, Cell, Table, Text, Tone, Verdict, pairs, table
 from mlflow_bym2.report.sections.gates import signer
-from mlflow_bym2.report.sections.summary import Verdict, failing, gate_names, state_cell
+from mlflow_bym2.report.sections.summary import failing, gate_names, state_cell
 from mlflow_bym2.report.wording import counted, day, instant, listed, titled
 from mlflow_bym2.schema.ledger import Event, Verification
 from mlflow_bym2.schema.policy import PolicyStatus
 from mlflow_bym2.schema.status import VersionSummary
 
 Link = Callable[[int], str]
-"""The address of a version's page; empty where there is none."""
+"""The address of a version's page."""
 
 _TONES: dict[str, Tone] = {
     "approved": "good", "promoted": "good", "ratified": "good", "rejected": "bad", "refused": "bad",
@@ -38,10 +38,14 @@ def spells(events: Iterable[Event]) -> list[Spell]:
     return [Spell(version, at, end) for (version, at), end in zip(starts, ends, strict=False)]
 
 
-def versions_table(versions: Iterable[VersionSummary], link: Link, title: str = "") -> Table:
+def version_cell(version: int, link: Link | None) -> Cell:
+    return Cell(f"Version {version}", link=link(version) if link else "")
+
+
+def versions_table(versions: Iterable[VersionSummary], link: Link | None = None, title: str = "") -> Table:
     rows = (
         [
-            Cell(f"Version {v.version}", link=link(v.version)),
+            version_cell(v.version, link),
             state_cell(v.state),
             _KINDS.get(v.kind, titled(v.kind)),
             day(v.registered_at),
@@ -53,24 +57,24 @@ def versions_table(versions: Iterable[VersionSummary], link: Link, title: str = 
     return table(title, ["Version", "State", "Kind", "Registered", "By", "Gates"], rows)
 
 
-def events_table(events: Iterable[Event], link: Link) -> Table:
+def events_table(events: Iterable[Event], link: Link | None = None, title: str = "") -> Table:
     rows = (
         [
             Cell(day(event.at), f"{event.at:%H:%M} UTC, no. {event.seq}"),
             Cell(titled(event.action), _particulars(event), _TONES.get(event.action, "quiet")),
-            Cell(f"Version {event.version}", link=link(event.version)) if event.version else "",
+            version_cell(event.version, link) if event.version else "",
             signer(event.actor, event.authenticated),
             event.reason,
         ]
         for event in events
     )
-    return table("", ["When", "Event", "Of", "By", "Reason"], rows)
+    return table(title, ["When", "Event", "Of", "By", "Reason"], rows)
 
 
 def _particulars(event: Event) -> str:
     match event.details:
-        case {"gate": str(gate)}:
-            return gate_names([gate])
+        case {"gate": str(gate), "until": str(until)}:
+            return f"{gate_names([gate])}, until {day(datetime.fromisoformat(until))}"
         case {"acknowledged": [_, *_] as gates}:
             return f"acknowledged {gate_names([str(gate) for gate in gates])}"
         case {"replaces": int(version)}:
@@ -82,11 +86,8 @@ def _particulars(event: Event) -> str:
     return ""
 
 
-def spells_table(live: Sequence[Spell], link: Link) -> Table:
-    rows = (
-        [Cell(f"Version {s.version}", link=link(s.version)), instant(s.start), instant(s.end) if s.end else "Still live"]
-        for s in live
-    )
+def spells_table(live: Sequence[Spell], link: Link | None = None) -> Table:
+    rows = ([version_cell(s.version, link), instant(s.start), instant(s.end) if s.end else "Still live"] for s in live)
     return table("What was live", ["Version", "From", "Until"], rows)
 
 

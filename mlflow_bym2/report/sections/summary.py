@@ -3,11 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from mlflow_bym2.report.blocks import Block, Cell, Fact, Facts, Text, Tone
+from mlflow_bym2.rating.dislocation import changes, share_moving
+from mlflow_bym2.report.blocks import Cell, Fact, Facts, Text, Tone, Verdict
 from mlflow_bym2.report.subject import Subject
 from mlflow_bym2.report.wording import counted, day, instant, listed, number, percent
+from mlflow_bym2.schema.league import METHODS
 from mlflow_bym2.schema.record import Record
 from mlflow_bym2.schema.status import State, VersionStatus, VersionSummary
+
+LARGE_MOVE = 0.1
 
 _STATE_TONES: dict[State, Tone] = {
     "draft": "quiet", "submitted": "info", "approved": "good", "rejected": "bad", "live": "good", "retired": "quiet",
@@ -15,19 +19,12 @@ _STATE_TONES: dict[State, Tone] = {
 
 
 @dataclass(frozen=True)
-class Verdict:
-    tone: Tone
-    headline: str
-    detail: str = ""
-    points: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
 class Summary:
     state: Cell | None
     byline: str
     verdict: Verdict
-    blocks: Sequence[Block]
+    notices: Sequence[Text]
+    facts: Facts
 
 
 def summary_of(subject: Subject) -> Summary:
@@ -37,7 +34,8 @@ def summary_of(subject: Subject) -> Summary:
         state_cell(status.state) if status else None,
         f"{origin(record)} by {record.author} on {instant(record.created_at)}",
         verdict_of(status) if status else Verdict("quiet", "Not registered", "No gate has judged this table."),
-        [*notices, Facts(list(_facts(subject)))],
+        notices,
+        Facts(list(_facts(subject))),
     )
 
 
@@ -58,7 +56,7 @@ def origin(record: Record) -> str:
         "bym2": "Fitted with BYM2",
         "preview": "Approximated, as a preview,",
         "selection": f"Selected from version {record.parent.version}" if record.parent else "Selected",
-        "challenger": f"Fitted with the challenger \u201c{record.method}\u201d",
+        "challenger": f"Fitted with a challenger ({METHODS.get(record.method, record.method)})",
         "imported": "Imported, with no model evidence,",
     }[record.kind]
 
@@ -99,15 +97,15 @@ def tally(status: VersionStatus) -> str:
 
 
 def _facts(subject: Subject) -> Iterator[Fact]:
-    factor, book, moved = subject.areas["relativity"], subject.record.book, subject.dislocation
+    factor, book = subject.areas["relativity"], subject.record.book
     yield Fact("Areas", number(len(factor)), f"{book.areas_with_exposure:,} with exposure" if book else "")
     if book:
         yield Fact("Claims", number(book.claims), span(book.periods))
     low, high = (number(factor.quantile(q), 2) for q in (0.05, 0.95))
     yield Fact("Factors", f"{low} to {high}", "nine areas in ten")
-    if moved:
-        still = sum(band.exposure for band in moved.bands if (band.lower or -1) >= -0.1 and (band.upper or 1) <= 0.1)
-        yield Fact("Moves by over 10%", percent(1 - still), f"of exposure, from {subject.against}")
+    if subject.baseline and subject.dislocation:
+        large = share_moving(changes(subject.evidence, subject.baseline), LARGE_MOVE)
+        yield Fact(f"Moves by over {LARGE_MOVE:.0%}", percent(large), f"of exposure, from {subject.against}")
     if drift := subject.drift:
         yield Fact("Drift", number(drift.indicated.weighted, 3), f"against version {drift.against}")
 

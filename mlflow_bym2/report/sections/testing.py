@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from mlflow_bym2.report.blocks import Block, Cell, Figure, Figures, Heading, Section, Text, table
+from mlflow_bym2.report.blocks import Block, Figure, Figures, Heading, Section, Text, table
 from mlflow_bym2.report.charts import HALF, Axis, Chart
+from mlflow_bym2.report.sections.summary import span
 from mlflow_bym2.report.subject import Subject
 from mlflow_bym2.report.wording import capitalised, number, percent
 from mlflow_bym2.schema.assessment import SPLITS, Backtest, Interval, Score
+from mlflow_bym2.schema.league import METHODS, Entry, Ranking
 
 _TABLES = {"model": "This method", "live": "Live table", "flat": "No territory"}
 
@@ -27,7 +29,12 @@ def backtest(subject: Subject) -> Section | None:
 
 def _peril(tests: Sequence[Backtest]) -> Iterator[Block]:
     rows = [
-        [Cell(SPLITS[test.split] if name == "model" else ""), _TABLES.get(name, name), *score_cells(score, name)]
+        [
+            SPLITS[test.split] if name == "model" else "",
+            _TABLES.get(name, name),
+            *_scores(score, reference=name == "model"),
+            percent(score.coverage),
+        ]
         for test in tests
         for name, score in sorted(test.scores.items(), key=lambda item: item[0] != "model")
     ]
@@ -40,9 +47,39 @@ def _peril(tests: Sequence[Backtest]) -> Iterator[Block]:
     yield Figures([_deciles(test) for test in charted])
 
 
-def score_cells(score: Score, name: str) -> list[str]:
-    excess = "" if name == "model" else f"{number(score.excess, 3, signed=True)} ± {number(score.excess_se, 3)}"
-    return [number(score.deviance, 3), excess, number(score.gini, 3), number(score.lift, 2), percent(score.coverage)]
+def _scores(score: Score | Entry, *, reference: bool) -> list[str]:
+    excess = "" if reference else f"{number(score.excess, 3, signed=True)} ± {number(score.excess_se, 3)}"
+    return [number(score.deviance, 3), excess, number(score.gini, 3), number(score.lift, 2)]
+
+
+def standing(other: Score) -> str:
+    """How this method did beside another table, in words. A difference counts from two standard errors."""
+    if other.excess_se is None or abs(other.excess) < 2 * other.excess_se:
+        return "no differently, within chance, from"
+    return "better than" if other.excess > 0 else "worse than"
+
+
+def league(subject: Subject) -> Section | None:
+    if not (found := subject.record.league):
+        return None
+    blocks: list[Block] = []
+    for ranking in found.rankings:
+        blocks += [Heading(capitalised(ranking.peril))] if len(found.rankings) > 1 else []
+        blocks += [Text(ranking.advice, "good" if ranking.justified else "caution"), _ranking(ranking)]
+    lead = "BYM2 beside other ways to make the table, each scored on claims that it was not fitted to."
+    return Section("league", "League table", lead, [*blocks, *map(Text, found.notes)])
+
+
+def _ranking(ranking: Ranking) -> Block:
+    rows = (
+        [METHODS.get(e.method, e.method), *_scores(e, reference=e.method == "bym2"), number(e.drift, 3)]
+        for e in ranking.entries
+    )
+    note = "Best first. Excess is a method's deviance less BYM2's, with its standard error."
+    if ranking.windows:
+        note += f" Drift is how far its table moves between {' and '.join(map(span, ranking.windows))}."
+    headers = ["Method", ">Deviance", ">Excess", ">Gini", ">Lift", ">Drift"]
+    return table(f"{SPLITS[ranking.split]}: {number(ranking.claims)} claims", headers, rows, note=note)
 
 
 def _deciles(test: Backtest) -> Figure:

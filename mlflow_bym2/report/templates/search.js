@@ -36,7 +36,9 @@
   async function fillHistory(area, into) {
     try {
       const answer = await fetch(`${location.origin}${card.dataset.history}?area=${encodeURIComponent(ids[area])}`);
-      into.replaceChildren(list((await answer.json()).history));
+      const { history, claims } = await answer.json();
+      into.replaceChildren(list(history));
+      if (claims.length) into.append(make("h4", "", "Claims against expected"), list(claims));
     } catch {
       into.replaceChildren(make("p", "note", "The history could not be loaded."));
     }
@@ -54,7 +56,7 @@
         ["Chance above 1", percent(at("p_above_one"))],
         ["Band", fixed(at("band"), 0)],
         ["Exposure", fixed(at("exposure"), 0)],
-        ["Claims, expected", at("claims") === null ? "–" : `${fixed(at("claims"), 0)}, ${fixed(at("expected"), 1)}`],
+        ["Claims", at("claims") === null ? "–" : `${fixed(at("claims"), 0)} (${fixed(at("expected"), 1)} expected)`],
         ["Raw O/E", fixed(at("raw_oe"), 2)],
         ["Own claims' weight", percent(at("own_share"))],
       ]),
