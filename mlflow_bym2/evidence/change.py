@@ -1,12 +1,13 @@
 """Time: how much old periods should count, and which areas really changed."""
 
-from dataclasses import replace
-
 import numpy as np
-from scipy.special import bdtr, ndtri
+from scipy.special import bdtr, ndtr, ndtri
+from scipy.stats import false_discovery_control
 
 from mlflow_bym2.evidence.scores import block_mean, deviance, error_blocks, levelled
-from mlflow_bym2.models.laplace import approximate
+from mlflow_bym2.models.laplace import Laplace, approximate
+from mlflow_bym2.models.likelihood import Likelihood
+from mlflow_bym2.models.problem import Problem
 from mlflow_bym2.models.protocol import Experience
 from mlflow_bym2.schema.assessment import ChangedArea, RealChange
 from mlflow_bym2.schema.fit import Priors
@@ -18,7 +19,7 @@ _MOST_LISTED = 500
 _MAD_TO_SD = 1.4826
 
 
-def choose_decay(experience: Experience, priors: Priors, *, at: tuple[float, float] | None = None) -> float:
+def choose_decay(experience: Experience, priors: Priors) -> float:
     """The decay that best predicts each of the last three periods from those before it.
 
     Plain pooling stands unless that decay beats it by two block-paired standard errors. It takes two periods to weigh
@@ -28,7 +29,7 @@ def choose_decay(experience: Experience, priors: Priors, *, at: tuple[float, flo
     origins = [t for t in range(2, count) if experience.claims[t].any() and experience.claims[:t].any()][-_ORIGINS:]
     if not origins:
         return 1.0
-    at = at or hyperparameters(experience, priors)
+    at = hyperparameters(experience, priors)
 
     def loss(decay: float) -> np.ndarray:
         total = np.zeros(len(experience.graph.ids))
@@ -47,6 +48,12 @@ def choose_decay(experience: Experience, priors: Priors, *, at: tuple[float, flo
         best, least = decay, tried
     gain, se = block_mean(plain - least, error_blocks(experience.graph))
     return best if se is not None and gain > 2 * se else 1.0
+
+
+def hyperparameters(experience: Experience, priors: Priors) -> tuple[float, float]:
+    problem = Problem.of(experience.graph, Likelihood(*experience.pooled()), experience.covariates, priors)
+    log_sigma, logit_rho = Laplace(problem).mode()
+    return np.exp(log_sigma), 1 / (1 + np.exp(-logit_rho))
 
 
 def real_changes(experience: Experience, peril: str, periods: tuple[str, ...], later: np.ndarray) -> RealChange:

@@ -51,10 +51,11 @@ def thinning(experience: Experience, periods: np.ndarray | None = None, *, seed:
     """
     periods = np.ones(len(experience.claims), bool) if periods is None else periods
     share = HELD_OUT * periods[:, None]
-    claims = np.random.default_rng(seed).binomial(np.rint(experience.claims).astype(np.int64), share)
+    rng, (fraction, whole) = np.random.default_rng(seed), np.modf(experience.claims)
+    claims = rng.binomial(whole.astype(np.int64), share) + fraction * (rng.random(whole.shape) < share)
     expected = experience.expected * share
     rest = replace(experience, claims=experience.claims - claims, expected=experience.expected - expected)
-    return Split("thinning", periods, claims.sum(axis=0).astype(float), expected.sum(axis=0), rest)
+    return Split("thinning", periods, claims.sum(axis=0), expected.sum(axis=0), rest)
 
 
 def spatial_folds(experience: Experience, folds: int = 5, *, seed: int) -> Split:

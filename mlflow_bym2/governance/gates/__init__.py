@@ -9,7 +9,7 @@ from typing import Literal
 
 from polars.exceptions import PanicException
 
-from mlflow_bym2.governance.gates import convergence, data, drift, integrity, movement
+from mlflow_bym2.governance.gates import convergence, data, drift, experience, integrity, movement, validity
 from mlflow_bym2.governance.gates.finding import MissingEvidenceError, fitted_kind
 from mlflow_bym2.schema.evidence import Baselines, Evidence
 from mlflow_bym2.schema.gates import GatePolicy
@@ -38,8 +38,15 @@ GATES: dict[str, Gate] = {
     "convergence": Gate(convergence.convergence, "The sampler's draws describe the posterior.", "attested"),
     "drift": Gate(drift.drift, "The indicated table has not moved more than risk plausibly does."),
     "method_change": Gate(movement.method_change, "The table was made as the live one was."),
+    "experience": Gate(experience.experience, "Each new period and region looks like the others."),
+    "residual_autocorrelation": Gate(
+        validity.residual_autocorrelation, "No spatial pattern is left in held-out claims.", "attested"
+    ),
+    "prior_sensitivity": Gate(validity.prior_sensitivity, "Other priors would give much the same table.", "attested"),
+    "backtest": Gate(validity.backtest, "It predicts held-out claims as well as the live or a flat table.", "attested"),
     "off_balance": Gate(movement.off_balance, "The deployed table leaves the book's total unchanged."),
     "dislocation": Gate(movement.dislocation, "Few customers see a large change in price."),
+    "fairness": Gate(validity.fairness, "Outcomes by group have been measured and reviewed.", "attested"),
 }
 
 

@@ -83,7 +83,7 @@ def earlier_inputs(evidence: Evidence, other: Evidence) -> pl.DataFrame | None:
     cells = other.inputs.select("area", "period", "peril", *AMOUNTS)
     if evidence.successors is not None:
         cells = carry(cells, evidence.successors, AMOUNTS)
-    renamed = {_peril_in(other, evidence, peril): peril for peril in _perils(evidence)}
+    renamed = {peril_in(other, evidence, peril): peril for peril in _perils(evidence)}
     placed = cells.with_columns(
         area=match_keys(cells["area"], evidence.table["area"]),
         peril=pl.col("peril").replace_strict(renamed, default=None, return_dtype=pl.String),
@@ -99,7 +99,7 @@ def frequency_factors(evidence: Evidence, other: Evidence, peril: str) -> pl.Ser
     That is the deployed factor of a table with one part. In any other it mixes perils or cost, and the part's own
     factor is taken.
     """
-    named, settings = _peril_in(other, evidence, peril), other.record.settings or evidence.record.settings
+    named, settings = peril_in(other, evidence, peril), other.record.settings or evidence.record.settings
     if _perils(other if other.record.book else evidence) == (named,) and not (settings and settings.amount):
         return earlier(evidence, other)["relativity"]
     parts = [part.name for part in other.record.parts if (part.peril, part.measure) == (named, "frequency")]
@@ -113,6 +113,6 @@ def _perils(evidence: Evidence) -> tuple[str, ...]:
     return evidence.record.book.perils if evidence.record.book else ()
 
 
-def _peril_in(other: Evidence, evidence: Evidence, peril: str) -> str:
+def peril_in(other: Evidence, evidence: Evidence, peril: str) -> str:
     """Two books of one peril each are of the same peril, whatever their claims columns are called."""
     return _perils(other)[0] if len(_perils(other)) == len(_perils(evidence)) == 1 else peril
