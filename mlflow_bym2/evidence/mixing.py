@@ -1,6 +1,6 @@
 """R-hat, effective sample sizes and Monte Carlo error of thousands of areas at once.
 
-The formulas are those of Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021), and a test holds them equal to ArviZ's.
+The formulas are from Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021), and a test holds them equal to ArviZ's.
 ArviZ takes each area in turn, with five sorts and four Fourier transforms, which on a national map costs more than the
 sampling. Here one sort serves every rank, and autocovariances stop at the first lag that Geyer's rule discards.
 """

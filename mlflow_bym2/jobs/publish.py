@@ -23,7 +23,10 @@ from mlflow_bym2.schema.status import VersionStatus
 ARTIFACTS = "artifacts"
 """The subfolder of a run's workspace whose files `publish` logs with the run."""
 
-_LIBRARIES = "mlflow", "pymc", "pytensor", "nutpie", "numba", "numpy", "scipy", "arviz", "polars", "libpysal", "esda", "glum", "great-expectations", "evidently"  # fmt: skip
+_LIBRARIES = (
+    *("mlflow", "pymc", "pytensor", "nutpie", "numba", "numpy", "scipy", "arviz", "polars"),
+    *("libpysal", "esda", "glum", "great-expectations", "evidently"),
+)
 
 
 def new_record(kind: Kind, **fields: Any) -> Record:

@@ -64,16 +64,16 @@ def _metrics(evidence: Evidence) -> Metrics:
     if drift := record.drift:
         yield from (("drift", drift.indicated.weighted), ("drift_deployed", drift.deployed.weighted))
     for part in record.parts:
-        prefix = f"{_word(part.name)}/" if len(record.parts) > 1 else ""
+        prefix = f"{metric_word(part.name)}/" if len(record.parts) > 1 else ""
         yield from ((prefix + name, value) for name, value in _of_part(part, evidence))
     yield from ((f"seconds/{stage}", seconds) for stage, seconds in record.seconds.items())
 
 
 def _of_part(part: Part, evidence: Evidence) -> Metrics:
     for name, parameter in part.parameters.items():
-        yield _word(name), parameter.mean
+        yield metric_word(name), parameter.mean
         yield from (
-            (f"{_word(name)}_{key}", getattr(parameter, key)) for key in ("sd", "r_hat", "ess_bulk", "ess_tail")
+            (f"{metric_word(name)}_{key}", getattr(parameter, key)) for key in ("sd", "r_hat", "ess_bulk", "ess_tail")
         )
     if part.rungs and evidence.effects is not None:
         own = evidence.effects.filter(part=part.name)
@@ -83,6 +83,6 @@ def _of_part(part: Part, evidence: Evidence) -> Metrics:
     yield "residual_moran_i", part.residual_moran and part.residual_moran.i
 
 
-def _word(name: str) -> str:
+def metric_word(name: str) -> str:
     """A user's name for a column, in the characters that MLflow allows in a metric's."""
     return re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")[:80] or "part"

@@ -49,7 +49,7 @@ def severity(peril: str, experience: Experience, costs: Costs, priors: Priors, d
 def peril_costs(
     graph: AreaGraph, inputs: pl.DataFrame, perils: tuple[str, ...], periods: tuple[str, ...]
 ) -> np.ndarray:
-    """What each peril is expected to cost in each area over the window, as (perils, areas); without amounts, its claims.
+    """Each peril's expected cost over the window, as (perils, areas); without amounts, its expected claims.
 
     The mean claim includes what was above the large-loss cap, which spreads that excess over its peril in proportion.
     """

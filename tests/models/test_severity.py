@@ -1,0 +1,45 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from mlflow_bym2.errors import InputError
+from mlflow_bym2.models.severity import Costs
+
+
+def costs_of(graph, *, periods=1, by_claim=False, nil=0.0, shape=1.5, inflation=1.0):
+    rng, cells = np.random.default_rng(0), []
+    n = len(graph.ids)
+    level, frequency = np.exp(0.2 * rng.standard_normal(n)), rng.gamma(0.7, 12, n)
+    for period in range(periods):
+        area = np.repeat(np.arange(n), rng.poisson(frequency))
+        cost = rng.gamma(shape, 1000 * inflation**period * level[area] / shape) * (rng.random(len(area)) >= nil)
+        paid = pl.col("cost").filter(pl.col("cost") > 0)
+        rows = {"paid_rows": paid.len(), "cost_scatter": ((paid / paid.mean() - 1) ** 2).sum()}
+        cells.append(
+            pl.DataFrame({"area": graph.ids.gather(area), "cost": cost})
+            .group_by("area")
+            .agg(claims=pl.len(), amount=paid.sum(), paid_claims=paid.len(), **rows)
+            .with_columns(period=pl.lit(str(period)), peril=pl.lit("own"))
+            .with_columns(**{} if by_claim else {"paid_rows": 1, "cost_scatter": 0.0})
+        )
+    return Costs.of(graph, pl.concat(cells), "own", tuple(map(str, range(periods))))
+
+
+@pytest.mark.parametrize("book", [{"by_claim": True}, {"periods": 4}, {}], ids=["claims", "periods", "totals"])
+def test_the_shape_of_a_claims_cost_is_recovered(grid_of, book):
+    assert costs_of(grid_of(40), **book).shape == pytest.approx(1.5, rel=0.12)
+
+
+def test_claims_settled_at_nil_widen_the_cost_of_a_claim(grid_of):
+    squared_variation = (1 + 1 / 1.5) / 0.7 - 1
+    assert costs_of(grid_of(40), by_claim=True, nil=0.3).shape == pytest.approx(1 / squared_variation, rel=0.05)
+
+
+def test_inflation_changes_nothing(grid_of):
+    level, rising = (costs_of(grid_of(10), periods=3, inflation=rate).likelihood() for rate in (1.0, 1.3))
+    np.testing.assert_allclose(level.rate, rising.rate)
+
+
+def test_a_book_without_cost_is_refused(grid_of):
+    with pytest.raises(InputError, match="No claim of 'own' has a cost"):
+        costs_of(grid_of(5), nil=1.0)
