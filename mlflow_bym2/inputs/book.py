@@ -34,6 +34,12 @@ class Book:
     """By period and peril, the sum of --expected over `inputs` before it was scaled. Empty without that option."""
     validation: tuple[SuiteResult, ...]
 
+    def frames(self) -> dict[str, pl.DataFrame | None]:
+        """The frames of `Evidence` that come from the book and its map."""
+        areas, edges = self.graph.frames()
+        of_map = {"areas": areas, "edges": edges, "outlines": self.graph.outlines}
+        return {"inputs": self.inputs, "covariates": self.covariates, "successors": self.successors} | of_map
+
 
 def read_book(
     settings: BookSettings,

@@ -10,6 +10,7 @@ from mlflow_bym2.errors import InputError, examples
 from mlflow_bym2.geography.graph import AreaGraph
 from mlflow_bym2.geography.reading import read_map_properties
 from mlflow_bym2.inputs.placing import Placed, level_of
+from mlflow_bym2.inputs.tally import steadied
 from mlflow_bym2.schema.book import BookSettings
 from mlflow_bym2.tables.reader import Table, read_table
 
@@ -68,14 +69,14 @@ def covariates_of(
         return None, ()
     graph = placed.graph
     means = {
-        name: (pl.sum(f"weighted:covariate:{at}") / pl.sum(f"weight:covariate:{at}")).fill_nan(None)
+        name: steadied(pl.sum(f"weighted:covariate:{at}") / pl.sum(f"weight:covariate:{at}")).fill_nan(None)
         for at, name in enumerate(sources.in_book)
     }
     by_area = placed.cells.group_by("area").agg(exposed=pl.sum("exposure") > 0)
-    exposed = _in_order(graph, by_area)["exposed"].fill_null(False).to_numpy()
-    given = [_in_order(graph, placed.cells.group_by("area").agg(**means))] if means else []
+    exposed = in_order(graph, by_area)["exposed"].fill_null(False).to_numpy()
+    given = [in_order(graph, placed.cells.group_by("area").agg(**means))] if means else []
     known = map_ids if settings.level else graph.ids
-    given += [_in_order(graph, _keyed(frame, known, settings.level)) for frame in (*sources.frames, unweighted)]
+    given += [in_order(graph, keyed_by(frame, known, settings.level)) for frame in (*sources.frames, unweighted)]
     columns, notes = [graph.ids.alias("area")], []
     for name in settings.covariate:
         values = pl.select(pl.coalesce(frame[name] for frame in given if name in frame)).to_series().to_numpy()
@@ -110,14 +111,14 @@ def _from_file(settings: BookSettings) -> pl.DataFrame:
     return frame
 
 
-def _keyed(frame: pl.DataFrame, known: pl.Series, level: str | None) -> pl.DataFrame:
+def keyed_by(frame: pl.DataFrame, known: pl.Series, level: str | None) -> pl.DataFrame:
     """An area that is made of several rows' areas takes their plain mean."""
     keys = match_keys(frame["area"], known).fill_null(frame["area"])
     keyed = frame.with_columns(area=level_of(keys, level) if level else keys)
     return keyed.sort(keyed.columns).group_by("area").mean()
 
 
-def _in_order(graph: AreaGraph, frame: pl.DataFrame) -> pl.DataFrame:
+def in_order(graph: AreaGraph, frame: pl.DataFrame) -> pl.DataFrame:
     return graph.ids.to_frame("area").join(frame, on="area", how="left", maintain_order="left")
 
 

@@ -5,11 +5,9 @@ from collections.abc import Mapping
 import polars as pl
 
 from mlflow_bym2.inputs.rows import of_peril
+from mlflow_bym2.inputs.tally import steadied
 from mlflow_bym2.schema.book import BookSettings, PeriodTotals
 from mlflow_bym2.schema.columns import INPUTS
-
-# The last digits of a sum depend on the order of its rows, and the sampler would magnify them into another chain.
-_DIGITS = 10
 
 
 def by_peril(cells: pl.DataFrame, settings: BookSettings) -> pl.DataFrame:
@@ -19,16 +17,14 @@ def by_peril(cells: pl.DataFrame, settings: BookSettings) -> pl.DataFrame:
     level = pl.when(claims.sum().over("period", "peril") > 0).then(
         (claims.sum() / expected.sum()).over("period", "peril")
     )
-    mean_cost = pl.col("amount") / pl.col("paid_claims")
-    scatter = (pl.col("cost_squares") / mean_cost**2 - pl.col("paid_claims")).fill_nan(0.0).round(8).clip(0)
+    paid = pl.col("paid_claims")
+    scatter = (steadied(pl.col("cost_squares") * (paid / pl.col("amount")) ** 2) - paid).fill_nan(0.0).clip(0)
     return (
         _long(cells, settings)
-        .with_columns(pl.col(pl.Float64).exclude("cost_squares", "amount").round_sig_figs(_DIGITS))
         .with_columns(
             expected=expected * level.otherwise((claims.sum() / expected.sum()).over("peril")), cost_scatter=scatter
         )
         .select(list(INPUTS))
-        .with_columns(pl.col("amount").round_sig_figs(_DIGITS))
         .sort("area", "period", "peril")
     )
 

@@ -11,6 +11,8 @@ from mlflow_bym2.inputs.tally import summed
 from mlflow_bym2.rating.successors import carry
 
 _LEVELS = {"sector": sector_of, "district": district_of}
+_MOST_ABSENT_AN_AREA = 3
+_ALWAYS_LISTED = 1_000
 
 
 @dataclass(frozen=True)
@@ -45,12 +47,20 @@ def place(cells: pl.DataFrame, graph: AreaGraph, successors: pl.DataFrame | None
         graph = graph.merged(level_of(graph.ids, level, required=True))
         cells = summed(cells.with_columns(level_of(cells["area"], level)), ["area", "period"])
     cells = cells.with_columns(on_map=pl.col("area").is_in(graph.ids.implode())).sort("area", "period")
+    absent = cells.filter(~pl.col("on_map"))["area"].unique(maintain_order=True)
+    # So many strangers may be policy numbers, which must be neither shown nor stored.
+    if len(absent) > max(_MOST_ABSENT_AN_AREA * len(graph.ids), _ALWAYS_LISTED):
+        raise InputError(
+            f"The book has {len(absent):,} ids that are not on the map, whose {len(graph.ids):,} areas are "
+            f"{examples(graph.ids)}. Check that --area names the column of areas, and that this is the book's map."
+        )
     if not cells["on_map"].any():
+        coarser = len(absent) and absent.is_in(district_of(graph.ids).drop_nulls().implode()).any()
         raise InputError(
             f"None of the book's ids is on the map. The book has {examples(spelt)}; the map has {examples(graph.ids)}. "
-            "Check --area and --map-id."
+            + ("Give --level district." if coarser else "Check --area and --map-id.")
         )
-    if len(absent := cells.filter(~pl.col("on_map"))["area"].unique(maintain_order=True)):
+    if len(absent):
         # An edge list cannot name an area that has no neighbours.
         if graph.summary.kind == "edges":
             graph = graph.with_lone_areas(absent)

@@ -38,9 +38,9 @@ class BookRows:
             raise InputError("The book is required.")
         _refuse_double_use(settings)
         table = read_table(settings.book, settings, what="book", expecting=[settings.area, *settings.claims])
+        table.require([settings.area, *settings.claims])
         exposure = settings.exposure or table.find("exposure")
         if exposure is None and not settings.expected:
-            table.require([settings.area, *settings.claims])
             raise InputError(f"{table.name} has no column 'exposure'. Name it with --exposure, or give --expected.")
         return cls(table, settings, exposure)
 

@@ -77,18 +77,14 @@ class RatingCells:
         self._factors = {f"factor:{at}": name for at, name in enumerate(rows.settings.factor)}
         self._keys = ["period", *self._factors]
         self._cells = Tally(self._keys)
-        self._levels = {column: Tally([column]) for column in self._keys}
+        self._levels = {column: Tally([column]) for column in self._factors}
         self._one_in = 1
-
-    @property
-    def periods(self) -> set[str]:
-        return set(self._levels["period"].result()["period"])
 
     def add(self, batch: pl.DataFrame) -> None:
         batch = _blanks_named(batch)
         for column, levels in self._levels.items():
             levels.add(batch.select(column, "exposure", pl.col(ROW).alias("least:row")))
-            name = f"In the book, column {self._factors.get(column, self._rows.settings.period)!r}"
+            name = f"In the book, column {self._factors[column]!r}"
             limits.hold(len(levels), limits.FACTOR_SPELLINGS, name, "different values", "Round it or band it.")
         self._cells.add(batch.select(*self._keys, "exposure", "^claims:.*$").filter(self._sampled()))
         if len(self._cells) > 2 * MOST_CELLS:
@@ -99,7 +95,7 @@ class RatingCells:
         self._thin()
         period = pl.col("period").replace_strict(labels, default=None, return_dtype=pl.String)
         cells = self._cells.result().with_columns(period).drop_nulls("period").filter(pl.col("exposure") > 0)
-        cells = summed(cells, self._keys).sort(self._keys)
+        cells = summed(cells, self._keys)
         described = [self._term(column, name, cells) for column, name in self._factors.items()]
         terms = tuple(term for term, _ in described)
         bases = [term.basis() for term in terms]
@@ -115,10 +111,11 @@ class RatingCells:
         return Glm(terms, tuple(basis @ each for basis, each in zip(bases, by_term, strict=False)), tuple(notes))
 
     def _sampled(self) -> pl.Expr:
-        return pl.struct(self._keys).hash() % self._one_in == 0 if self._one_in > 1 else pl.lit(True)
+        return pl.struct(*self._factors).hash() % self._one_in == 0 if self._one_in > 1 else pl.lit(True)
 
     def _thin(self) -> None:
-        while self._cells.result().height > MOST_CELLS:
+        self._cells.keep()
+        while len(self._cells) > MOST_CELLS:
             self._one_in *= 2
             self._cells.keep(self._sampled())
 
@@ -170,4 +167,5 @@ def _coefficients(design: tabmat.SplitMatrix, claims: pl.Series, exposure: pl.Se
     model = GeneralizedLinearRegressor(
         family="poisson", alpha=1 / (_PRIOR_SD**2 * float(exposure.sum())), l1_ratio=0, gradient_tol=1e-8
     )
-    return model.fit(design, (claims / exposure).to_numpy(), sample_weight=exposure.to_numpy()).coef_
+    # Rounded, so that the last digits of a threaded sum do not reach the sampler.
+    return model.fit(design, (claims / exposure).to_numpy(), sample_weight=exposure.to_numpy()).coef_.round(7)

@@ -1,10 +1,17 @@
-"""Sums by key over more rows than memory holds."""
+"""Sums by key over more rows than memory holds, which do not depend on the order of the rows.
+
+The last digits of a floating-point sum do, and the sampler would magnify them into another table. So the book's own
+columns are added as 128-bit whole numbers of trillionths.
+"""
 
 from collections.abc import Sequence
 
 import polars as pl
+import polars.selectors as cs
 
 _LEAST_TO_MERGE = 1_000_000
+_UNITS = 10**12
+_EXACT = cs.float() & cs.matches("^(exposure|premium|expected|amount|excess)(:|$)")
 
 
 class Tally:
@@ -19,24 +26,40 @@ class Tally:
         return sum(part.height for part in self._parts)
 
     def add(self, rows: pl.DataFrame) -> None:
-        self._parts.append(self._merged(rows))
+        self._parts.append(self._merged(rows.with_columns((_EXACT * _UNITS).round().cast(pl.Int128))))
         # Merging only when the newer parts outgrow the first keeps the work linear.
         if len(self) > 2 * max(self._parts[0].height, _LEAST_TO_MERGE):
-            self.result()
+            self.keep()
 
-    def keep(self, condition: pl.Expr) -> None:
-        self._parts = [self.result().filter(condition)]
+    def keep(self, condition: pl.Expr | bool = True) -> None:
+        """Merge what is held into one row for each key, and drop those that do not meet the condition."""
+        if len(self._parts) > 1:
+            self._parts = [pl.concat(self._parts, rechunk=False)]
+            self._parts = [self._merged(self._parts.pop())]
+        self._parts = [self._parts[0].filter(condition)]
 
     def result(self) -> pl.DataFrame:
-        if len(self._parts) > 1:
-            self._parts = [self._merged(pl.concat(self._parts))]
-        return self._parts[0]
+        self.keep()
+        units = pl.col(pl.Int128)
+        return self._parts[0].with_columns((units // _UNITS).cast(pl.Float64) + (units % _UNITS) / _UNITS)
 
     def _merged(self, rows: pl.DataFrame) -> pl.DataFrame:
-        return summed(rows, self._keys)
+        how = {"least": pl.min, "most": pl.max}
+        sums = (
+            how.get(column.partition(":")[0], pl.sum)(column) for column in rows.columns if column not in self._keys
+        )
+        return rows.group_by(self._keys).agg(sums)
 
 
 def summed(rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
-    """One row for each key, combined as `Tally` combines them."""
-    how = {"least": pl.min, "most": pl.max}
-    return rows.group_by(keys).agg(how.get(c.partition(":")[0], pl.sum)(c) for c in rows.columns if c not in keys)
+    """One row for each key, in their order."""
+    (tally := Tally(keys)).add(rows)
+    return tally.result().sort(keys)
+
+
+def steadied(values: pl.Expr) -> pl.Expr:
+    """A figure made from floating-point sums, without the digits that the order of the rows could change.
+
+    The first rounding restores a sum of decimals that would otherwise lie on the edge of the second.
+    """
+    return values.round_sig_figs(12).round_sig_figs(7)

@@ -11,7 +11,7 @@ from mlflow_bym2.inputs.rows import ONE_PERIOD, BookRows, of_peril
 from mlflow_bym2.inputs.tally import Tally, summed
 from mlflow_bym2.schema.book import BookSettings
 from mlflow_bym2.tables import limits
-from mlflow_bym2.tables.periods import in_window, read_periods
+from mlflow_bym2.tables.periods import Months, in_window, read_periods
 
 _UNIT = r"^[A-Za-z]{1,2}[0-9][0-9A-Za-z]?[ -]*[0-9][A-Za-z]{2}$"
 _MOST_CLAIMS_A_PAID_ROW = 1.5
@@ -24,8 +24,6 @@ class Totals:
 
     cells: pl.DataFrame
     periods: tuple[str, ...]
-    labels: dict[str, str]
-    """The label of each spelling of a period that is inside the window."""
     notes: tuple[str, ...]
 
 
@@ -33,28 +31,36 @@ def add_up(rows: BookRows, map_ids: pl.Series) -> Totals:
     settings = rows.settings
     map_has_postcodes = bool(map_ids.str.contains(_UNIT).any())
 
+    months = Months(settings.date_order)
+
     def batches() -> Iterator[pl.DataFrame]:
         for batch in rows:
-            yield batch if map_has_postcodes else batch.with_columns(_without_unit(batch["area"]))
+            spellings = batch["period"].unique()
+            _hold_spellings(max(len(spellings), len(months.stand_ins)), rows)
+            months.meet(spellings)
+            yield batch.with_columns(pl.col("period").replace_strict(months.stand_ins))
+
+    def by_sector(batch: pl.DataFrame) -> pl.DataFrame:
+        return batch if map_has_postcodes else batch.with_columns(_without_unit(batch["area"]))
 
     if settings.factor:
         from mlflow_bym2.inputs.stage_one import RatingCells
 
         rating = RatingCells(rows)
-        for batch in rows:
+        for batch in batches():
             rating.add(batch)
-        labels = _labels(rating.periods, rows)
+        labels = period_labels(set(months.stand_ins), rows)
         glm = rating.fit(labels)
-        cells, notes = _tallied(map(glm.with_expected, batches()), settings), glm.notes
+        cells, notes = _tallied(map(glm.with_expected, map(by_sector, batches())), settings), glm.notes
     else:
-        cells, notes = _tallied(batches(), settings), ()
-        labels = _labels(set(cells["period"].unique()), rows)
+        cells, notes = _tallied(map(by_sector, batches()), settings), ()
+        labels = period_labels(set(months.stand_ins), rows)
     if not map_has_postcodes:
         cells = cells.with_columns(_sector_where_postcode(cells["area"]))
     cells = cells.with_columns(pl.col("period").replace_strict(labels, default=None, return_dtype=pl.String))
     cells = summed(cells.drop_nulls("period"), ["area", "period"])
     _refuse_coarse_cap(cells, settings)
-    return Totals(cells, tuple(sorted(set(labels.values()))), labels, (*rows.table.notes, *notes))
+    return Totals(cells, tuple(sorted(set(labels.values()))), (*rows.table.notes, *notes))
 
 
 def _without_unit(ids: pl.Series) -> pl.Series:
@@ -84,7 +90,7 @@ def _tallied(batches: Iterator[pl.DataFrame], settings: BookSettings) -> pl.Data
                 value.alias(f"most:{name}"),
             ]
         tally.add(batch.select(columns))
-        cure = "Is --area the right column? If --period holds dates, give their year or month instead."
+        cure = "Check --area and --period."
         limits.hold(len(tally), limits.BOOK_CELLS, "the book", "pairs of area and period", cure)
     return tally.result()
 
@@ -104,16 +110,22 @@ def _cost(peril: int, settings: BookSettings) -> list[pl.Expr]:
     return [value.alias(of_peril(name, peril)) for name, value in sums.items()]
 
 
-def _labels(spellings: set[str], rows: BookRows) -> dict[str, str]:
+def period_labels(spellings: set[str], rows: BookRows) -> dict[str, str]:
+    """The label of each spelling that is inside the window."""
     settings = rows.settings
     if not settings.period:
         return {ONE_PERIOD: ONE_PERIOD}
     where = f"In {rows.table.name}, column {settings.period!r}"
-    limits.hold(len(spellings), limits.PERIOD_SPELLINGS, where, "different values", "Is it the column of periods?")
+    _hold_spellings(len(spellings), rows)
     periods = read_periods(spellings, where, settings.date_order, settings.period_length)
     chosen = set(in_window(periods.values(), settings.window, settings.date_order))
     limits.hold(len(chosen), _PERIODS, where, "periods", "Give --period-length or --window.")
     return {spelling: period.label for spelling, period in periods.items() if period in chosen}
+
+
+def _hold_spellings(count: int, rows: BookRows) -> None:
+    where = f"In {rows.table.name}, column {rows.settings.period!r}"
+    limits.hold(count, limits.PERIOD_SPELLINGS, where, "different values", "Is it the column of periods?")
 
 
 def _refuse_coarse_cap(cells: pl.DataFrame, settings: BookSettings) -> None:

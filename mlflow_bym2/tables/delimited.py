@@ -93,6 +93,8 @@ def _blocks(
                 batch = rows.select(*map(str, positions), _OVERFLOW).collect().with_row_index(ROW, row)
             except pl.exceptions.PolarsError:
                 raise _unclosed(name) from None
+            if '"' in block and batch.height < block.count("\n") and not _well_quoted(block, separator):
+                raise _unclosed(name)
             if (long := batch.filter(pl.col(_OVERFLOW).str.strip_chars() != "")).height:
                 raise InputError(
                     f"{name} has more cells than its {width} headers in rows {examples(long[ROW])}. Put double quotes "
@@ -113,6 +115,12 @@ def _block(stream: TextIO, name: str) -> str:
             raise _unclosed(name)
     # Old Windows programs end a file with Ctrl-Z.
     return "".join(parts).removesuffix("\x1a")
+
+
+def _well_quoted(block: str, separator: str) -> bool:
+    """Whether each quoted cell ends where a cell ends. Two quotes that are never closed would hide the rows between."""
+    cell = rf'(?:[ =]?"(?:[^"]|"")*" *|[^"\n\x{ord(separator):02x}]*)'
+    return pl.Series([block]).str.contains(rf"\A{cell}(?:[\n\x{ord(separator):02x}]{cell})*\z").item()
 
 
 def _unclosed(name: str) -> InputError:

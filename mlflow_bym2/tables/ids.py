@@ -2,6 +2,8 @@
 
 import polars as pl
 
+_NEEDS_TIDYING = r"""[^ -~]|["']|^ | $|^$"""
+
 
 def as_text(cells: pl.Series) -> pl.Series:
     """Trimmed, and null where blank. A whole number that is stored as a float loses its '.0'."""
@@ -13,6 +15,10 @@ def as_text(cells: pl.Series) -> pl.Series:
 
 def as_ids(cells: pl.Series) -> pl.Series:
     """Also without invisible characters, and without the ="001" or '001 that keeps an id from becoming a number."""
+    if cells.dtype.is_integer() or cells.dtype == pl.Date:
+        return cells.cast(pl.String)
+    if cells.dtype == pl.String and not cells.str.contains(_NEEDS_TIDYING).any():
+        return cells
     distinct = cells.unique()
     ids = as_text(
         as_text(distinct)

@@ -2,6 +2,9 @@
 
 import polars as pl
 
+PLAINLY_A_POINT = r"^0\.|\.(?:\d{1,2}|\d{4,})$"
+"""A point that cannot mark thousands."""
+
 _MISSING = r"(?i)^(|na|n/a|#n/a|null|none|nan|\\n|[-\u2013\u2014.])$"
 _CURRENCY = r"(?i)(?:US|[ACR])?\p{Sc}|GBP|EUR|USD|CHF|CAD|AUD|SEK|NOK|DKK|PLN|kr\.?"
 _MARKS = {"point": (r"\.", ","), "comma": (",", r"\.")}

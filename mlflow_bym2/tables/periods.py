@@ -30,6 +30,25 @@ class Period:
     label: str
 
 
+class Months:
+    """Stands one date in for all the others of its month, so that a book with daily dates adds up to few cells."""
+
+    def __init__(self, date_order: str | None) -> None:
+        self.stand_ins: dict[str, str] = {}
+        """For every spelling met so far."""
+        self._orders = [date_order] if date_order else ["dmy", "mdy"]
+        self._first: dict[object, str] = {}
+
+    def meet(self, spellings: Iterable[str]) -> None:
+        new = {each: _tidied(each) for each in spellings if each not in self.stand_ins}
+        days = {each: {order: _date(text, order) for order in self._orders} for each, text in new.items()}
+        dates = [readings for readings in days.values() if any(readings.values())]
+        self._orders = [order for order in self._orders if all(readings[order] for readings in dates)]
+        for spelling, readings in days.items():
+            months = tuple((order, day.year, day.month) for order in self._orders if (day := readings[order]))
+            self.stand_ins[spelling] = self._first.setdefault(months or spelling, spelling)
+
+
 def read_periods(
     spellings: Iterable[str], where: str, date_order: str | None = None, length: str | None = None
 ) -> dict[str, Period]:
@@ -78,7 +97,10 @@ def in_window(periods: Iterable[Period], window: str | None, date_order: str | N
             raise InputError(f"--window names {end.strip()!r}, but the book's periods are {labels}.")
         return inside
 
-    ends = re.split(rf":|\.\.| to |(?<=^\d{{4}}) ?[-\u2013] ?(?={_YEAR[1:-1]}$)", window.strip())
+    ends = re.split(r":|\.\.| to ", window)
+    # Where years are written 2021/22, 2021-2022 is one of them.
+    if (years := re.fullmatch(rf"\s*{_YEAR} ?[-\u2013] ?{_YEAR}\s*", window)) and "/" not in ordered[0].label:
+        ends = list(years.groups())
     if len(ends) > 2 or covered(ends[0])[0] > covered(ends[-1])[-1]:
         raise InputError(f"--window {window!r} is not FIRST:LAST, oldest first. The book's periods are {labels}.")
     return ordered[ordered.index(covered(ends[0])[0]) : ordered.index(covered(ends[-1])[-1]) + 1]

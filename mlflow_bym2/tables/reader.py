@@ -194,10 +194,11 @@ class Table:
 
     def _parse(self, cells: pl.Series, rows: pl.Series, at: int, column: str) -> pl.Series:
         plain = cells.cast(pl.Float64, strict=False)
-        if plain.null_count() == cells.null_count() and (
-            self._decimals.get(at) == "point" or not cells.str.contains(".", literal=True).any()
-        ):
-            return plain.fill_nan(None)
+        if plain.null_count() == cells.null_count():
+            if at not in self._decimals and cells.str.contains(numbers.PLAINLY_A_POINT).any():
+                self._decimals[at] = "point"
+            if self._decimals.get(at) == "point" or not cells.str.contains(".", literal=True).any():
+                return plain.fill_nan(None)
         tidy = numbers.tidied(cells)
         if at not in self._decimals:
             self._settle_decimal(tidy, rows, at, column)
