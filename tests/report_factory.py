@@ -51,7 +51,9 @@ def challenger():
     evidence = make_evidence()
     kept = ("area", "relativity", "ln_offset", "indicated", "selected", "exposure", "claims", "expected", "weight")
     entries = [
-        Entry(method=method, deviance=1.1 + excess, excess=excess, excess_se=0.01, gini=0.1, lift=2, drift=0.04, seconds=1)
+        Entry(
+            method=method, deviance=1.1 + excess, excess=excess, excess_se=0.01, gini=0.1, lift=2, drift=0.04, seconds=1
+        )
         for method, excess in {"bym2": 0.0, "gam": 0.035, "flat": 0.5}.items()
     ]
     ranking = Ranking(

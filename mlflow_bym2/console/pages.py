@@ -62,7 +62,7 @@ def model(name: str) -> str:
     return _render(
         "model.html",
         name=name,
-        chain=chain_verdict(registry().verify(name)),
+        chain=chain_verdict(registry().verify(name, files=False)),
         sections=model_sections(registry().policy_status(name), versions, events, shown),
         numbers=[summary.version for summary in versions],
         earlier=url_for(".model", name=name, before=shown[0].seq, _anchor="timeline") if more else "",

@@ -77,9 +77,10 @@ class _DamageError(Exception):
 def _check(archive: zipfile.ZipFile, public_key: bytes | None) -> PackVerification:
     written = _read(archive, MANIFEST)
     manifest, events = _manifest(written), _events(archive)
-    hashes = {name: _hash(archive, name) for name in archive.namelist() if name not in (MANIFEST, SIGNATURE)}
+    names = [member.filename for member in archive.infolist() if not member.is_dir()]
+    hashes = {name: _hash(archive, name) for name in set(names) if name not in (MANIFEST, SIGNATURE)}
     damage = [
-        *_file_faults(archive.namelist(), hashes, manifest),
+        *_file_faults(names, hashes, manifest),
         *_ledger_faults(events, manifest),
         *_evidence_faults(archive, hashes, events, manifest),
     ]

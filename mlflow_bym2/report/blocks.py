@@ -38,11 +38,20 @@ class Points:
 
 
 @dataclass(frozen=True)
+class Badges:
+    """A row of cells, on a page only."""
+
+    cells: Sequence[Cell]
+    kind: str = "badges"
+
+
+@dataclass(frozen=True)
 class Verdict:
     tone: Tone
     headline: str
     detail: str = ""
     points: Sequence[str] = ()
+    """What is still needed, or what is wrong."""
     kind: str = "verdict"
 
 
@@ -94,7 +103,7 @@ class Figures:
     kind: str = "figures"
 
 
-Block = Text | Heading | Points | Verdict | Facts | Table | Figures
+Block = Text | Heading | Points | Badges | Verdict | Facts | Table | Figures
 
 
 @dataclass(frozen=True)

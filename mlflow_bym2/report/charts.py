@@ -16,7 +16,7 @@ SERIES = (BLUE, ORANGE, "#009e73", "#cc79a7")
 """Close to Okabe and Ito's colours, which colour-blind readers can tell apart."""
 
 WIDE, HALF, THIRD = (900, 240), (440, 230), (290, 170)
-_LETTER = 6.4
+_LETTER = 6.6
 """The width of an average letter."""
 
 Label = Callable[[float], str]
@@ -29,7 +29,8 @@ class Drawing:
         self.width, self.height = size
         self._root = ElementTree.Element("svg", xmlns="http://www.w3.org/2000/svg", role="img")
         self._root.attrib |= {"viewBox": f"0 0 {size[0]:g} {size[1]:g}", "aria-label": _printable(description)}
-        self._root.attrib |= {"font-size": "12", "font-family": "Libertinus Serif", "stroke-linejoin": "round"}
+        # The font is the PDF's. A page's style sheet sets its own.
+        self._root.attrib |= {"font-size": "14", "font-family": "Libertinus Serif", "stroke-linejoin": "round"}
 
     def add(self, tag: str, **attributes: float | str) -> ElementTree.Element:
         named = {k.replace("_", "-"): v if isinstance(v, str) else f"{v:.1f}" for k, v in attributes.items()}

@@ -58,7 +58,7 @@ class Dossier:
     @property
     def dates(self) -> str:
         since, until = self.contents.since, self.contents.until or self.contents.made_at
-        return f"{day(since)} to {day(until)}" if since else f"From the start to {day(until)}"
+        return f"{day(since)} to {day(until)}" if since else f"from the first version to {day(until)}"
 
     @property
     def decisions(self) -> list[Event]:

@@ -11,7 +11,7 @@ from mlflow_bym2.report import wording
 # ColorBrewer's RdBu and Purples (Brewer, Harrower and Penn State), both listed as safe for colour-blind readers.
 DIVERGING = ("#2166ac", "#4393c3", "#92c5de", "#d1e5f0", "#f7f7f7", "#fddbc7", "#f4a582", "#d6604d", "#b2182b")
 SEQUENTIAL = ("#f2f0f7", "#cbc9e2", "#9e9ac8", "#756bb1", "#54278f")
-NO_VALUE = "#8d949c"
+NO_VALUE = "#b0b6bd"
 
 _ROUND_RATIOS = (
     (0.995, 1.005), (0.99, 1.01), (0.98, 1.02), (0.95, 1.05), (0.9, 1.1), (0.8, 1.25), (0.67, 1.5), (0.5, 2), (0.33, 3),

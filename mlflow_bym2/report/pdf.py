@@ -29,7 +29,7 @@ def paper_sections(dossier: Dossier) -> list[Section]:
         paper.purpose(),
         paper.method(subject),
         data.data(subject),
-        gates.gates(subject),
+        gates.gates(subject, fold=False),
         record.waivers(dossier),
         replace(factors.atlas(subject), title="Maps", blocks=[_maps(subject)]),
         replace(factors.factors(subject), title="Factors and intervals"),
@@ -113,4 +113,4 @@ def _findings(dossier: Dossier) -> Iterator[str]:
         else "Outcomes by group were not assessed."
     )
     if dossier.verification.ok:
-        yield f"The ledger's {counted(dossier.verification.events, 'event')} verify."
+        yield f"The record verifies: {counted(dossier.verification.events, 'event')} in one unbroken chain."

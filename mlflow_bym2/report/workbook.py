@@ -10,7 +10,7 @@ from xlsxwriter.worksheet import Worksheet
 
 from mlflow_bym2.report.blocks import Section, Table
 from mlflow_bym2.report.dossier import Dossier
-from mlflow_bym2.report.wording import instant
+from mlflow_bym2.report.wording import capitalised, instant
 from mlflow_bym2.schema.columns import TABLE
 
 Rows = Iterable[Sequence[object]]
@@ -25,7 +25,7 @@ def render_workbook(dossier: Dossier, sections: Sequence[Section]) -> bytes:
     table, factors = dossier.subject.evidence.table, _factors(dossier)
     about = {
         "Model": contents.name,
-        "Period": dossier.dates,
+        "Period": capitalised(dossier.dates),
         "Made": f"{instant(contents.made_at)} by {contents.made_by}",
         **{f"Column {name}": meaning for name, meaning in TABLE.items() if name in table},
     }

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 from mlflow_bym2.report.blocks import Cell, Section, Table, table
 from mlflow_bym2.report.sections import factors, movement
+from mlflow_bym2.report.sections.fit import estimate
 from mlflow_bym2.report.sections.gates import result_cell
 from mlflow_bym2.report.sections.summary import origin, span, state_cell
 from mlflow_bym2.report.subject import Subject
@@ -48,7 +49,7 @@ def _settings(subject: Subject) -> Column:
 
 def _parameters(subject: Subject) -> Column:
     return {
-        f"{name}, {part.name}": f"{figure(p.mean)} ({figure(p.lower)} to {figure(p.upper)})"
+        f"{name}, {part.name}": "{0} ({2})".format(*estimate(p))
         for part in subject.record.parts
         for name, p in part.parameters.items()
     }

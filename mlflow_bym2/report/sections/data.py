@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from mlflow_bym2.report.blocks import Block, Cell, Section, Text, pairs, table
+from mlflow_bym2.report.blocks import Block, Cell, Points, Section, pairs, table
 from mlflow_bym2.report.sections.factors import chosen
 from mlflow_bym2.report.sections.summary import span
 from mlflow_bym2.report.subject import Subject
@@ -24,7 +24,7 @@ def data(subject: Subject) -> Section | None:
     record = subject.record
     notes = [*(record.book.notes if record.book else ()), *(record.map.notes if record.map else ())]
     rows = [*(_book(record.book) if record.book else ()), *(_map(record.map) if record.map else ())]
-    blocks = [pairs("", rows), *map(Text, notes), *_periods(subject), *_validation(record.validation)]
+    blocks = [pairs("", rows), Points(notes), *_periods(subject), *_validation(record.validation)]
     return Section("data", "Data", "", blocks) if rows or record.validation else None
 
 

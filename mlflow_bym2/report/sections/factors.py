@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from mlflow_bym2.report.blocks import Block, Cell, Fact, Facts, Figure, Figures, Section, Text, pairs, table
+from mlflow_bym2.report.blocks import Block, Cell, Fact, Facts, Figure, Figures, Points, Section, pairs, table
 from mlflow_bym2.report.charts import BLUE, GREY, HALF, Axis, Chart, histogram
 from mlflow_bym2.report.shapes import NOTES
 from mlflow_bym2.report.subject import Subject
@@ -84,7 +84,7 @@ def selection(subject: Subject) -> Section | None:
     bands = [[str(b.band), number(b.relativity, 3), number(b.areas), percent(b.weight)] for b in summary.bands]
     blocks: list[Block] = [
         Facts(facts),
-        *map(Text, summary.notes),
+        Points(summary.notes),
         pairs("Rules", chosen(summary.rules)),
         table("What each rule did", ["Rule", ">Areas"], ([titled(k), number(n)] for k, n in summary.steps.items())),
         table(f"Bands ({len(bands)})", ["Band", ">Factor", ">Areas", ">Share of the book"], bands, folded=True),

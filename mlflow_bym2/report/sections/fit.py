@@ -1,5 +1,6 @@
 """The fit of each part, and whether its sampler converged."""
 
+import math
 from collections.abc import Iterator
 
 import polars as pl
@@ -7,8 +8,8 @@ import polars as pl
 from mlflow_bym2.report.blocks import Block, Cell, Figure, Figures, Heading, Section, pairs, table
 from mlflow_bym2.report.charts import SERIES, THIRD, Axis, Chart, histogram
 from mlflow_bym2.report.subject import Subject
-from mlflow_bym2.report.wording import capitalised, figure, number, percent, titled
-from mlflow_bym2.schema.fit import Part
+from mlflow_bym2.report.wording import capitalised, figure, interval, number, percent, titled
+from mlflow_bym2.schema.fit import Parameter, Part
 from mlflow_bym2.schema.geography import Moran
 
 _MEANINGS = {
@@ -37,9 +38,7 @@ def _estimates(subject: Subject, part: Part) -> Iterator[Block]:
         (
             [
                 Cell(name, _MEANINGS.get(name, "")),
-                figure(p.mean),
-                figure(p.sd),
-                f"{figure(p.lower)} to {figure(p.upper)}",
+                *estimate(p),
                 number(p.r_hat, 3),
                 number(p.ess_bulk),
                 number(p.ess_tail),
@@ -48,9 +47,13 @@ def _estimates(subject: Subject, part: Part) -> Iterator[Block]:
         ),
     )
     decay = f"Each period counts {percent(part.decay, 0)} as much as the next" if part.decay < 1 else ""
-    likeness = [("Before the fit", _moran(part.moran)), ("Left after the fit", _moran(part.residual_moran))]
-    yield pairs("Likeness of neighbouring areas", likeness)
-    yield pairs("", [("Older periods", decay)])
+    about = {
+        "Likeness of neighbours": _moran(part.moran),
+        "Likeness left after the fit": _moran(part.residual_moran),
+        "Older periods": decay,
+        "Gamma shape of a claim's cost": number(part.shape, 2) if part.shape else "",
+    }
+    yield pairs("", about.items())
     yield table(
         "Data beside what the model would simulate",
         ["Statistic", ">Observed", ">Simulated, 95%", ">p"],
@@ -58,6 +61,7 @@ def _estimates(subject: Subject, part: Part) -> Iterator[Block]:
             [titled(c.statistic), figure(c.observed), f"{figure(c.lower)} to {figure(c.upper)}", number(c.p, 2)]
             for c in part.predictive_checks
         ),
+        folded=True,
     )
     yield table(
         "Under other priors",
@@ -75,6 +79,12 @@ def _estimates(subject: Subject, part: Part) -> Iterator[Block]:
         ),
         note="The change in each; for the table, the mean absolute change in log factor.",
     )
+
+
+def estimate(p: Parameter) -> tuple[str, str, str]:
+    """The mean, standard deviation and interval, each to the second digit of the standard deviation."""
+    digits = min(max(1 - math.floor(math.log10(p.sd)), 0), 9) if p.sd and math.isfinite(p.sd) else 3
+    return number(p.mean, digits), number(p.sd, digits), interval(p.lower, p.upper, digits)
 
 
 def _moran(moran: Moran | None) -> str:

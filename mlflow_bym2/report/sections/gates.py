@@ -1,9 +1,9 @@
 """What the gates said, and what people said."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from mlflow_bym2.governance.gates import GATES
-from mlflow_bym2.report.blocks import Block, Cell, Section, Tone, table
+from mlflow_bym2.report.blocks import Badges, Block, Cell, Section, Tone, table
 from mlflow_bym2.report.sections.summary import failing, state_cell
 from mlflow_bym2.report.subject import Subject
 from mlflow_bym2.report.wording import day, figure, instant, titled
@@ -17,6 +17,11 @@ _RESULTS: dict[str, tuple[str, Tone]] = {
     "pass": ("Pass", "good"),
     "not_applicable": ("Not applicable", "quiet"),
 }
+_BASES = {
+    "recomputed": "Recomputed: the registry worked it out from the stored table and inputs.",
+    "attested": "Attested: it rests on figures that the author's refresh reported.",
+    "reproduced": "Reproduced: someone else has refitted the version and confirmed the author's figures.",
+}
 
 
 def result_cell(result: GateResult, note: str = "") -> Cell:
@@ -24,11 +29,30 @@ def result_cell(result: GateResult, note: str = "") -> Cell:
     return Cell(word, note, tone)
 
 
-def gates(subject: Subject) -> Section | None:
+def gates(subject: Subject, *, fold: bool = True) -> Section | None:
+    """With `fold`, the gates that pass are named, and their figures kept until asked for."""
     if not (status := subject.status):
         return None
-    worst_first = sorted(status.gates.items(), key=lambda item: list(_RESULTS).index(item[1].status))
-    rows = [
+
+    def having(*results: str) -> list[tuple[str, GateResult]]:
+        return [(name, found) for result in results for name, found in status.gates.items() if found.status == result]
+
+    raised, passed = having("fail", "warn", "waived"), having("pass")
+    unused = [[titled(name), result.message] for name, result in having("not_applicable")]
+    blocks: list[Block] = [_results("", raised + passed)]
+    if fold:
+        blocks = [
+            _results("", raised),
+            Badges([Cell(titled(name), tone="good") for name, _ in passed]),
+            _results(f"Gates that pass ({len(passed)})", passed, folded=True),
+        ]
+    blocks.append(table(f"Gates that do not apply ({len(unused)})", ["Gate", "Why"], unused, folded=True))
+    lead = "A failed gate blocks the version unless it is waived. A warning must be acknowledged by whoever approves."
+    return Section("gates", "Gates", lead, blocks)
+
+
+def _results(title: str, results: Sequence[tuple[str, GateResult]], *, folded: bool = False) -> Block:
+    rows = (
         [
             Cell(titled(name), GATES[name].meaning if name in GATES else ""),
             result_cell(result, result.basis),
@@ -36,20 +60,10 @@ def gates(subject: Subject) -> Section | None:
             figure(result.threshold),
             result.message,
         ]
-        for name, result in worst_first
-        if result.status != "not_applicable"
-    ]
-    unused = [[titled(name), result.message] for name, result in worst_first if result.status == "not_applicable"]
-    basis = (
-        "Recomputed: the registry worked it out from the stored table and inputs. Attested: it rests on figures that "
-        "the author's refresh reported. Reproduced: someone else has refitted the version and confirmed them."
+        for name, result in results
     )
-    blocks = [
-        table("", ["Gate", "Result", ">Value", ">Threshold", "Finding"], rows, note=basis),
-        table(f"Gates that do not apply ({len(unused)})", ["Gate", "Why"], unused, folded=True),
-    ]
-    lead = "A failed gate blocks the version unless it is waived. A warning must be acknowledged by whoever approves."
-    return Section("gates", "Gates", lead, blocks)
+    note = " ".join(meaning for basis, meaning in _BASES.items() if any(r.basis == basis for _, r in results))
+    return table(title, ["Gate", "Result", ">Value", ">Threshold", "Finding"], rows, note=note, folded=folded)
 
 
 def sign_offs(subject: Subject) -> Section | None:

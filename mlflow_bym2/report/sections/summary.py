@@ -63,7 +63,7 @@ def origin(record: Record) -> str:
 
 def verdict_of(status: VersionStatus) -> Verdict:
     tone, headline = _headline(status)
-    return Verdict(tone, headline, tally(status), [need.text for need in status.needs])
+    return Verdict(tone, headline, tally(status), [f"Still needed: {need.text}" for need in status.needs])
 
 
 def _headline(status: VersionStatus) -> tuple[Tone, str]:

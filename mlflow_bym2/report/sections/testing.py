@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from mlflow_bym2.report.blocks import Block, Figure, Figures, Heading, Section, Text, table
-from mlflow_bym2.report.charts import HALF, Axis, Chart
+from mlflow_bym2.report.blocks import Block, Figure, Figures, Heading, Points, Section, Text, table
+from mlflow_bym2.report.charts import HALF, THIRD, WIDE, Axis, Chart
 from mlflow_bym2.report.sections.summary import span
 from mlflow_bym2.report.subject import Subject
 from mlflow_bym2.report.wording import capitalised, number, percent
@@ -22,7 +22,7 @@ def backtest(subject: Subject) -> Section | None:
     for peril in perils:
         blocks += [Heading(capitalised(peril))] if len(perils) > 1 else []
         blocks += _peril([test for test in assessment.backtests if test.peril == peril])
-    blocks += map(Text, assessment.notes)
+    blocks += [Points(assessment.notes)] if assessment.notes else []
     lead = "The method is refitted without some of the claims, and then scored on them."
     return Section("backtest", "Back-test", lead, blocks) if blocks else None
 
@@ -43,8 +43,8 @@ def _peril(tests: Sequence[Backtest]) -> Iterator[Block]:
         "this method predicted better. Coverage is the share of areas inside their 95% predictive interval."
     )
     yield table("", ["Held out", "Table", ">Deviance", ">Excess", ">Gini", ">Lift", ">Coverage"], rows, note=note)
-    charted = [test for test in tests if test.split in ("thinning", "out_of_time") and "model" in test.scores]
-    yield Figures([_deciles(test) for test in charted])
+    across, size = {1: (1, WIDE), 3: (3, THIRD)}.get(len(tests), (2, HALF))
+    yield Figures([_deciles(test, size) for test in tests], across)
 
 
 def _scores(score: Score | Entry, *, reference: bool) -> list[str]:
@@ -67,7 +67,7 @@ def league(subject: Subject) -> Section | None:
         blocks += [Heading(capitalised(ranking.peril))] if len(found.rankings) > 1 else []
         blocks += [Text(ranking.advice, "good" if ranking.justified else "caution"), _ranking(ranking)]
     lead = "BYM2 beside other ways to make the table, each scored on claims that it was not fitted to."
-    return Section("league", "League table", lead, [*blocks, *map(Text, found.notes)])
+    return Section("league", "League table", lead, [*blocks, Points(found.notes)])
 
 
 def _ranking(ranking: Ranking) -> Block:
@@ -82,11 +82,14 @@ def _ranking(ranking: Ranking) -> Block:
     return table(f"{SPLITS[ranking.split]}: {number(ranking.claims)} claims", headers, rows, note=note)
 
 
-def _deciles(test: Backtest) -> Figure:
+def _deciles(test: Backtest, size: tuple[int, int]) -> Figure:
     deciles = test.scores["model"].deciles
     x = Axis.of([decile.label for decile in deciles], "Decile of the factor, lowest first")
-    chart = intervals("Actual over expected claims by decile", x, [decile.ratio for decile in deciles], "A/E", 1)
-    return Figure(SPLITS[test.split], chart.svg(), "Actual over expected claims, with 95% intervals. 1.0 is right.")
+    ratios = [decile.ratio for decile in deciles]
+    chart = intervals(
+        "Actual over expected claims by decile", x, ratios, "Actual / expected, with 95% interval", 1, size
+    )
+    return Figure(SPLITS[test.split].partition(",")[0], chart.svg())
 
 
 def intervals(

@@ -85,16 +85,16 @@
   } else if it.kind == "heading" {
     heading(level: 2, outlined: false, it.text)
   } else if it.kind == "points" {
-    list(..it.points)
+    if it.points.len() > 0 { list(..it.points) }
   } else if it.kind == "verdict" {
     panel(it.tone, {
       text(size: 14pt, weight: "bold", fill: tones.at(it.tone).at(0), it.headline)
       block(above: 8pt, it.detail)
-      if it.points.len() > 0 { list(..it.points) }
+      for point in it.points { block(above: 7pt, clipped(point, 400)) }
     })
   } else if it.kind == "facts" {
     block(breakable: false, above: 14pt, below: 14pt, grid(
-      columns: (1fr,) * calc.max(it.facts.len(), 4), column-gutter: 8pt,
+      columns: (1fr,) * it.facts.len(), column-gutter: 6pt, fill: rgb("#f5f6f8"), inset: (x: 7pt, y: 8pt),
       ..it.facts.map(fact => stack(spacing: 6pt, note(fact.label), text(size: 15pt, weight: "bold", fact.value), note(fact.note))),
     ))
   } else if it.kind == "figures" {
@@ -127,7 +127,10 @@
 #block(height: 1fr, above: 18pt, grid(
   columns: (2fr, 3fr), rows: 100%, gutter: 16pt,
   list(..paper.findings),
-  picture(paper.map, "Map of the factors", width: 100%, height: 100%, fit: "contain"),
+  layout(room => {
+    let map = picture(paper.map, "Map of the factors", width: room.width)
+    align(center, if measure(map).height <= room.height { map } else { picture(paper.map, "Map of the factors", height: room.height) })
+  }),
 ))
 #pagebreak()
 

@@ -16,9 +16,9 @@
     return element;
   }
 
-  function chips(areas) {
+  function chips(areas, label = (area) => fixed(value("relativity", area), 2)) {
     return make("div", "chips", ...areas.map((area) => {
-      const chip = make("button", "chip", ids[area], " ", make("b", "", fixed(value("relativity", area), 2)));
+      const chip = make("button", "chip", ids[area], " ", make("b", "", label(area)));
       chip.onclick = () => { show(area, true); card.focus({ preventScroll: true }); };
       return chip;
     }));
@@ -109,6 +109,14 @@
     [ids[area], `factor ${fixed(value("relativity", area), 3)}`, details[layer]?.(area)].filter(Boolean).join(" · ");
   const mark = drawMap(data, describe, (area) => show(area, false));
 
+  // Until an area is chosen, the card offers those at each end.
+  const ends = data.columns.change ? ["change", "Largest rises", "Largest falls"] : ["relativity", "Highest", "Lowest"];
+  const ranked = [...ids.keys()].filter((area) => value(ends[0], area) !== null);
+  ranked.sort((a, b) => value(ends[0], b) - value(ends[0], a));
+  const label = data.columns.change ? (area) => change(value("change", area)) : undefined;
+  card.append(make("h4", "", ends[1]), chips(ranked.slice(0, 6), label));
+  card.append(make("h4", "", ends[2]), chips(ranked.slice(-6).reverse(), label));
+
   // MLflow's artifact viewer forbids forms, so the search is not one.
   box.onkeydown = (event) => { if (event.key === "Enter") search(); };
   document.getElementById("go").onclick = search;
@@ -129,4 +137,11 @@
       document.querySelector(link.hash).scrollIntoView();
     };
   }
+  const reading = new IntersectionObserver((seen) => {
+    for (const { target, isIntersecting } of seen) {
+      const link = document.querySelector(`.contents a[href="#${target.id}"]`);
+      if (link) link.ariaCurrent = isIntersecting ? "location" : null;
+    }
+  }, { rootMargin: "-25% 0px -74% 0px" });
+  for (const section of document.querySelectorAll("section")) reading.observe(section);
 })();
