@@ -1,0 +1,8 @@
+name: mlflow-bym2
+channels:
+  - conda-forge
+dependencies:
+  - python=3.12
+  - pip
+  - pip:
+      - ".[postgres]"

@@ -1,0 +1,72 @@
+"""Refit a version from its own evidence, and record whether the two agree."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from mlflow_bym2.errors import InputError, examples
+from mlflow_bym2.evidence.agreement import parameter_differences, table_differences
+from mlflow_bym2.evidence.assess import assess
+from mlflow_bym2.geography.graph import AreaGraph
+from mlflow_bym2.governance.gates import evaluate
+from mlflow_bym2.governance.gates.finding import fitted_kind
+from mlflow_bym2.jobs.estimate import Estimator
+from mlflow_bym2.progress import stage
+from mlflow_bym2.rating.selection import deploy
+from mlflow_bym2.registry.client import connect
+from mlflow_bym2.schema.evidence import Baseline, Baselines, Evidence
+from mlflow_bym2.schema.gates import GatePolicy
+from mlflow_bym2.schema.reproduction import Reproduced
+
+_SEVERITY = {"warn": 1, "fail": 2}
+
+
+def reproduce(name: str, version: int) -> Reproduced:
+    """Only someone who is not an author turns the version's attested gates into reproduced ones."""
+    registry = connect()
+    stored = registry.evidence(name, version)
+    live = registry.live(name, stored.record.created_at)
+    baselines = Baselines(live=Baseline(live, registry.evidence(name, live)) if live else None)
+    refit = _refit(stored, baselines)
+    differences = (
+        *table_differences(stored.table, refit),
+        *_selection_differences(stored, baselines),
+        *parameter_differences(stored.record.parts, refit.record.parts),
+        *_gate_differences(stored, refit, registry.policy(name).gates, baselines),
+    )
+    pairs = stored.table.join(refit.table, on="area")
+    largest = np.abs(np.log(pairs["indicated"].to_numpy() / pairs["indicated_right"].to_numpy())).max(initial=0)
+    result = Reproduced(
+        name=name, version=version, agrees=not differences, largest_gap=largest, differences=differences
+    )
+    reason = "The refit agrees." if result.agrees else differences[0]
+    registry.record(name, version, "reproduced", reason, result.model_dump(mode="json", exclude={"name", "version"}))
+    return result
+
+
+def _refit(stored: Evidence, baselines: Baselines) -> Evidence:
+    settings, book = stored.record.settings, stored.record.book
+    if fitted_kind(stored) != "bym2":
+        raise InputError(f"Only a BYM2 fit can be reproduced. This table's kind is {fitted_kind(stored)}.")
+    if not (settings and book) or stored.inputs is None or stored.areas is None or stored.edges is None:
+        raise InputError("The evidence lacks the settings, inputs or map that a refit needs.")
+    graph = AreaGraph.from_frames(stored.areas, stored.edges)  # Scaled afresh, not as the record says.
+    estimated = Estimator(graph, stored.inputs, stored.covariates, book, settings).estimate()
+    refit = replace(stored, table=estimated.table, effects=estimated.effects, traces=estimated.traces)
+    with stage("assess", "Back-testing"):
+        return assess(refit.noting(parts=estimated.parts), graph, baselines, fits=estimated.fits, draws=estimated.draws)
+
+
+def _selection_differences(stored: Evidence, baselines: Baselines) -> Iterator[str]:
+    assert stored.record.settings is not None
+    table = deploy(stored, stored.record.settings, baselines.live).table
+    if len(odd := table["area"].filter(~np.isclose(table["relativity"], stored.table["relativity"], rtol=1e-9))):
+        yield f"The deployed factor does not follow from the indicated one and the rules in {examples(odd)}."
+
+
+def _gate_differences(stored: Evidence, refit: Evidence, policy: GatePolicy, baselines: Baselines) -> Iterator[str]:
+    given, found = (evaluate(evidence, policy, baselines) for evidence in (stored, refit))
+    for gate, result in found.items():
+        if result.basis == "attested" and _SEVERITY.get(result.status, 0) > _SEVERITY.get(given[gate].status, 0):
+            yield f"The gate {gate} gives {result.status} on the refit: {result.message}"
