@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from mlflow_bym2.rating.drift import earlier
-from mlflow_bym2.rating.table import rebase, usable
+from mlflow_bym2.rating.table import usable
 from mlflow_bym2.schema.evidence import Baseline, Evidence
 from mlflow_bym2.schema.selection import ChangeBand, Dislocation, Mover
 
@@ -12,13 +12,16 @@ _EDGES = (-0.25, -0.15, -0.10, -0.05, -0.02, 0.02, 0.05, 0.10, 0.15, 0.25)
 
 
 def charged(evidence: Evidence, live: Evidence, *, rebased: bool) -> pl.DataFrame:
-    """`live` and `live_band` for each of today's areas; null where the live table has no factor for it."""
-    before = earlier(evidence, live).select(live="relativity", live_band="band")
+    """`live` for each of today's areas, null where it has no factor; and `in_band`, if that may be a band's."""
+    # A table without a band column, such as an imported one, is banded if it has few factors.
+    before = earlier(evidence, live)
+    in_band = pl.col("band").is_not_null() if live.table["band"].count() else pl.col("match") == "area"
+    before = before.select(live="relativity", in_band=in_band)
     known = before["live"].is_not_null()
     if not rebased or not known.any():
         return before
-    level = rebase(before["live"].drop_nulls().to_numpy(), usable(evidence.table["weight"].filter(known)))
-    return before.with_columns(before["live"].clone().scatter(known.arg_true(), level))
+    level = np.average(before["live"].drop_nulls(), weights=usable(evidence.table["weight"].filter(known)))
+    return before.with_columns(pl.col("live") / level)
 
 
 def changes(evidence: Evidence, live: Baseline | Evidence) -> pl.DataFrame:

@@ -18,9 +18,7 @@ def earlier(evidence: Evidence, other: Evidence) -> pl.DataFrame:
     An area takes its own row; else the mean of the areas that it succeeded; else what scoring would have given it.
     Columns: area, relativity, indicated, ln_sd, band and match.
     """
-    found = (
-        Lookup(other).find(evidence.table["area"]).select("area", "relativity", "indicated", "ln_sd", "band", "match")
-    )
+    found = Lookup(other).find(evidence.table["area"], ("relativity", "indicated", "ln_sd", "band", "match"))
     if (links := evidence.successors) is None:
         return found
     heirs = links.select(

@@ -1,10 +1,12 @@
 """The factor that a table charges for an id: its area's, its successors', or its district's."""
 
+from collections.abc import Callable
+from string import ascii_letters
 from typing import Literal, get_args
 
 import polars as pl
 
-from mlflow_bym2.areas import district_of, match_keys, other_sector_of, sector_of
+from mlflow_bym2.areas import Keys, match_keys
 from mlflow_bym2.errors import InputError, examples
 from mlflow_bym2.schema.columns import PUBLIC
 from mlflow_bym2.schema.evidence import Evidence
@@ -12,6 +14,9 @@ from mlflow_bym2.schema.evidence import Evidence
 Unknown = Literal["error", "null"]
 MATCH = pl.Enum(["area", "successor", "district", "unknown"])
 SCORED = (*PUBLIC, "rated_as", "match")
+
+_UNITS = [first + second for first in ascii_letters for second in ascii_letters]
+_SAMPLE = 100_000
 
 
 def blend(column: str, share: pl.Expr | float = 1.0) -> pl.Expr:
@@ -28,35 +33,38 @@ class Lookup:
 
     def __init__(self, evidence: Evidence) -> None:
         table, selection = evidence.table, evidence.record.selection
-        stand_ins = []
-        if evidence.successors is not None:
-            retired = evidence.successors.join(table, left_on="old", right_on="area", how="anti")
-            heirs = retired.with_columns(area=match_keys(retired["new"], table["area"]), weight=pl.col("share"))
+        self._keys = Keys(table["area"])
+        sectors = table.join(self._keys.districts, on="area", maintain_order="left")
+        stand_ins = [_blended(sectors, "district", "district")]
+        if (links := evidence.successors) is not None:
+            retired = links.filter(match_keys(links["old"], table["area"], roll_up=False).is_null())
+            heirs = retired.with_columns(area=self._keys.match(retired["new"]), weight=pl.col("share"))
             heirs = heirs.join(table.select("area", "relativity", "indicated"), on="area", maintain_order="left")
-            stand_ins.append(_blended(heirs, "old", "successor"))
-        sectors = table.with_columns(district=district_of(table["area"])).filter(sector_of(table["area"]).is_not_null())
-        stand_ins.append(
-            _blended(sectors.filter(~pl.col("district").is_in(table["area"].implode())), "district", "district")
-        )
+            stand_ins.insert(0, _blended(heirs, "old", "successor"))
+            self._keys = Keys(pl.concat([table["area"], heirs["old"]]))
         fallback = pl.concat(stand_ins)
         if selection and selection.rules.decimals is not None:
             fallback = fallback.with_columns(pl.col("relativity").round(selection.rules.decimals))
         own = table.select(*PUBLIC, "indicated", "ln_sd", "band", match=pl.lit("area", MATCH))
         rows = pl.concat([own, fallback.with_columns(ln_offset=pl.col("relativity").log())], how="diagonal")
-        self.rows = rows.rename({"area": "rated_as"}).unique("rated_as", keep="first", maintain_order=True).rechunk()
-        self._keys = self.rows.filter(pl.col("match") != "district")["rated_as"]
-        self._districts = self.rows.filter(match="district")["rated_as"]
+        self.rows = rows.rename({"area": "rated_as"})
+        # District BN11 is spelt like sector BN1 1 without its space, so districts are looked up apart.
+        places = self.rows.select("rated_as", "match").with_row_index("place")
+        self._areas = places.filter(pl.col("match") != "district").drop("match")
+        self._districts = places.filter(match="district").drop("match")
+        self._padded = pl.concat([self.rows, pl.select(match=pl.lit("unknown", MATCH))], how="diagonal").rechunk()
+        self._units_matter = self._areas["rated_as"].str.contains(r"\p{L}\s*\p{L}\s*$").any()
 
-    def find(self, ids: pl.Series) -> pl.DataFrame:
+    def find(self, ids: pl.Series, columns: tuple[str, ...] | None = None) -> pl.DataFrame:
         """The row of `rows` for each id, in order, with the id as `area`. An id that has none is `unknown`."""
         ids = ids.cast(pl.String).alias("area")
-        found = self.rows.select(pl.all().gather(self._positions(ids)))
-        return found.with_columns(ids, pl.col("match").fill_null("unknown"))
+        rows = self._padded.select(columns or pl.all())
+        return rows[self._places(ids)].insert_column(0, ids)
 
     def score(self, ids: pl.Series, unknown: Unknown = "error") -> pl.DataFrame:
         if unknown not in get_args(Unknown):
             raise InputError(f"unknown={unknown!r} is not one of {examples(get_args(Unknown))}.")
-        scored = self.find(ids).select(SCORED)
+        scored = self.find(ids, SCORED[1:])
         if unknown == "error" and (missing := scored["rated_as"].null_count()):
             culprits = scored.filter(match="unknown")["area"].unique(maintain_order=True)
             raise InputError(
@@ -65,16 +73,47 @@ class Lookup:
             )
         return scored
 
-    def _positions(self, ids: pl.Series) -> pl.Series:
-        distinct = ids.drop_nulls().unique()
-        keys = match_keys(distinct, self._keys, one_by_one=True)
-        # BN11 is no fallback for district BN11 where it may be sector BN1 1.
-        two_ways = match_keys(other_sector_of(distinct), self._keys, one_by_one=True).is_not_null()
-        district = district_of(distinct)
-        fallback = pl.when(district.is_in(self._districts.implode()) & ~two_ways).then(district)
-        keys = pl.select(pl.coalesce(keys, fallback)).to_series()
-        places = keys.replace_strict(self.rows["rated_as"], pl.int_range(self.rows.height, eager=True), default=None)
-        return ids.replace_strict(distinct, places, default=None, return_dtype=pl.UInt32)
+    def _places(self, ids: pl.Series) -> pl.Series:
+        """A book has a million postcodes but few sectors, so their last two letters are cut off before matching."""
+        is_unit = ids.str.tail(2).is_in(_UNITS).fill_null(False)
+        if self._units_matter or not is_unit.any():
+            return _once_each(ids, self._resolve)
+        units = _once_each(ids.filter(is_unit).str.head(-2), lambda stems: self._resolve(stems + "AA"))
+        if is_unit.all():
+            return units
+        others = _once_each(ids.filter(~is_unit), self._resolve)
+        return (
+            pl.zeros(len(ids), pl.UInt32, eager=True)
+            .scatter(is_unit.arg_true(), units)
+            .scatter((~is_unit).arg_true(), others)
+        )
+
+    def _resolve(self, ids: pl.Series) -> pl.Series:
+        places = _place_in(self._areas, ids)
+        if places.has_nulls():
+            places = _place_in(self._areas, self._keys.match(ids, one_by_one=True))
+        if places.has_nulls():
+            places = places.fill_null(_place_in(self._districts, self._keys.district_for(ids)))
+        return places.fill_null(self.rows.height)
+
+
+def _once_each(ids: pl.Series, resolve: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """Resolve each distinct id once. A sample holds nearly all of them, which saves hashing the column twice."""
+    if len(ids) < _SAMPLE:
+        return _each_distinct(ids, resolve) if ids.count() else resolve(ids)
+    common = ids.gather_every(len(ids) // _SAMPLE).drop_nulls().unique()
+    places = resolve(common).gather(ids.cast(pl.Enum(common), strict=False).to_physical())
+    rare = places.is_null().arg_true()
+    return places.scatter(rare, _each_distinct(ids.gather(rare), resolve)) if len(rare) else places
+
+
+def _each_distinct(ids: pl.Series, resolve: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    distinct = ids.unique()
+    return ids.replace_strict(distinct, resolve(distinct), return_dtype=pl.UInt32)
+
+
+def _place_in(places: pl.DataFrame, keys: pl.Series) -> pl.Series:
+    return keys.to_frame("rated_as").join(places, on="rated_as", how="left", maintain_order="left")["place"]
 
 
 def _blended(members: pl.DataFrame, key: str, match: str) -> pl.DataFrame:

@@ -5,7 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 
 import polars as pl
 
-from mlflow_bym2.areas import match_keys
+from mlflow_bym2.areas import match_keys, spelt_alike
 from mlflow_bym2.errors import InputError, examples
 from mlflow_bym2.schema.base import Source
 from mlflow_bym2.schema.reading import FileFormat
@@ -17,21 +17,17 @@ def read_successors(source: Source, file_format: FileFormat) -> pl.DataFrame:
     """`old`, `new` and `share`, with chains followed to their end. An area without shares is split equally."""
     from mlflow_bym2.tables.reader import read_table
 
-    table = read_table(source, file_format, what="successor map")
-    links = table.frame(ids=["old", "new"], numbers=["share"] if table.find("share") else [])
+    table = read_table(source, file_format, what="successor map", expecting=["old", "new"])
+    links = table.frame(ids=["old", "new"], numbers=["share"] if table.find("share") else [], optional=["share"])
+    ids = spelt_alike(pl.concat([links["old"], links["new"]]))
     share = pl.col("share") if "share" in links else pl.lit(None, pl.Float64)
-    links = links.with_columns(new=pl.coalesce(same_spelling(links["new"], links["old"]), "new"), share=share)
+    links = links.select(old=ids.head(links.height), new=ids.tail(links.height), share=share)
 
     def refuse(faulty: pl.Expr, fault: str) -> None:
-        if (
-            culprits := links.filter(faulty)
-            .select(pl.coalesce("old", "new").unique(maintain_order=True))["old"]
-            .to_list()
-        ):
-            raise InputError(f"{table.name}: {fault.format(examples(culprits))}")
+        if len(culprits := links.filter(faulty)["old"].unique(maintain_order=True)):
+            raise InputError(f"In {table.name}, {fault.format(examples(culprits))}")
 
     share, total = pl.col("share"), pl.sum("share").over("old")
-    refuse(pl.col("old").is_null() | pl.col("new").is_null(), "'old' or 'new' is empty beside {}. Give both ids.")
     refuse(pl.struct("old", "new").is_duplicated(), "{} has the same successor twice. Keep one row for each pair.")
     refuse(share <= 0, "column 'share' is not above zero for {}. Remove those rows, or give their shares.")
     refuse(share.is_null() & (total > 0), "{} has a share on some rows only. Give all of them, or none.")
@@ -42,7 +38,7 @@ def read_successors(source: Source, file_format: FileFormat) -> pl.DataFrame:
         return _followed(links)
     except CycleError as error:
         raise InputError(
-            f"{table.name}: these areas succeed each other in a circle: {examples(error.args[1])}. "
+            f"In {table.name}, these areas succeed each other in a circle: {examples(error.args[1])}. "
             "List each change from the old id to the new one only."
         ) from None
 
@@ -54,7 +50,7 @@ def carry(frame: pl.DataFrame, successors: pl.DataFrame, amounts: Sequence[str])
     """
     areas = frame["area"].unique()
     links = successors.with_columns(
-        pl.coalesce(same_spelling(successors[c], areas), c).alias(c) for c in ("old", "new")
+        pl.coalesce(match_keys(successors[c], areas, roll_up=False), c).alias(c) for c in ("old", "new")
     )
     period = pl.col("period") if "period" in frame else pl.lit("")
     begun = frame.with_columns(begun=period).group_by(new="area").agg(pl.min("begun"))
@@ -70,12 +66,6 @@ def carry(frame: pl.DataFrame, successors: pl.DataFrame, amounts: Sequence[str])
     keys = [column for column in frame.columns if column not in amounts]
     sums = [pl.when(pl.col(column).is_not_null().any()).then(pl.sum(column)) for column in amounts]
     return moved.group_by(keys).agg(sums).select(frame.columns).sort(keys)
-
-
-def same_spelling(ids: pl.Series, known: pl.Series) -> pl.Series:
-    """As `match_keys`, but never rolled up: a sector is not its district."""
-    keys = match_keys(ids, known)
-    return pl.select(pl.when(match_keys(keys, ids).is_not_null()).then(keys)).to_series()
 
 
 def _followed(links: pl.DataFrame) -> pl.DataFrame:

@@ -5,6 +5,7 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from mlflow_bym2.schema.base import Settings, Source, Stored, source
+from mlflow_bym2.schema.reading import FileFormat
 
 
 def _fraction(value: object) -> object:
@@ -22,13 +23,17 @@ class SelectionRules(Settings):
     floor: float | None = Field(None, gt=0, description="Lowest factor.")
     ceiling: float | None = Field(None, gt=0, description="Highest factor.")
     overrides: Source = source("Factors set by judgement, with the columns area, relativity and reason.")
+    exempt_overrides: bool = Field(False, description="Let overrides stand outside the cap, collar, floor and ceiling.")
     significant_only: bool = Field(False, description="Move an area only where its interval excludes the live factor.")
     rebase_live: bool = Field(
         False, description="Measure change from the live table rebased to a mean of 1; the base rate takes the rest."
     )
     bands: int | None = Field(None, ge=1, le=200, description="Group the areas into at most this many factors.")
     hysteresis: Fraction = Field(
-        0.02, ge=0, lt=1, description="How far past its live band's edge an area must be before it changes band."
+        0.02,
+        ge=0,
+        lt=1,
+        description="How far past its live band's edge an area must be to leave it; 0 draws new bands.",
     )
     decimals: int | None = Field(None, ge=1, le=10, description="Round each factor to this many decimal places.")
 
@@ -37,6 +42,10 @@ class SelectionRules(Settings):
         if self.floor and self.ceiling and self.floor > self.ceiling:
             raise ValueError(f"--floor {self.floor:g} is above --ceiling {self.ceiling:g}")
         return self
+
+
+class SelectSettings(FileFormat, SelectionRules):
+    """The options of `select`."""
 
 
 class Band(Stored):
