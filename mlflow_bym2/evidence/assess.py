@@ -2,29 +2,27 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
-from mlflow_bym2.evidence.backtest import Frequency, Rival, backtests
+from mlflow_bym2.evidence.backtest import Rival, backtests
 from mlflow_bym2.evidence.change import real_changes
 from mlflow_bym2.evidence.fairness import outcomes, read_profile
-from mlflow_bym2.evidence.noise import Component, Timeline, noise_drift
+from mlflow_bym2.evidence.noise import noise_drift
+from mlflow_bym2.evidence.refits import Frequency, factors_of
 from mlflow_bym2.evidence.regions import regions_of
 from mlflow_bym2.evidence.scores import error_blocks, levelled
 from mlflow_bym2.evidence.sensitivity import sensitivities
+from mlflow_bym2.evidence.timeline import Timeline
 from mlflow_bym2.geography.graph import AreaGraph
 from mlflow_bym2.governance.gates import history
 from mlflow_bym2.governance.gates.finding import need
-from mlflow_bym2.models.laplace import approximate
-from mlflow_bym2.models.protocol import Estimate, Experience, Smoother, in_graph_order
+from mlflow_bym2.models.protocol import Estimate, Smoother, in_graph_order
 from mlflow_bym2.rating.dislocation import charged
-from mlflow_bym2.schema.assessment import Assessment, NoiseDrift, RealChange
+from mlflow_bym2.schema.assessment import Assessment, RealChange
 from mlflow_bym2.schema.evidence import Baseline, Baselines, Evidence
-from mlflow_bym2.schema.fit import Part
-from mlflow_bym2.schema.record import RefreshSettings
 
 if TYPE_CHECKING:
     from mlflow_bym2.evidence.intervals import Draws
@@ -45,55 +43,26 @@ def assess(
     Refits use `smoother` for a challenger, and the Laplace approximation otherwise. Without `fits` the priors are not
     varied, and without `draws` the outcomes by group have no intervals for the factor.
     """
-    settings, live = _settings(evidence), baselines.live
+    settings, live = need(evidence.record.settings, "the settings of the refresh"), baselines.live
     perils = need(evidence.record.book, "a summary of the book").perils
-    frequencies = [_frequency(evidence, graph, peril, smoother) for peril in perils]
+    frequencies = [Frequency.of(evidence, graph, peril, smoother) for peril in perils]
     profile = evidence.profile if evidence.profile is not None else read_profile(settings, graph)
     blocks, exposure = error_blocks(graph), in_graph_order(graph, evidence.table)["exposure"].to_numpy()
-    rivals = {f.peril: _rival(evidence, graph, live, f.peril) for f in frequencies}
-    tests = [
-        test
-        for f in frequencies
-        for test in backtests(f, rivals[f.peril], blocks, folds=settings.folds, seed=settings.seed)
-    ]
+    rivals = {peril: _rival(evidence, graph, live, peril) for peril in perils}
     earlier = {b.version: b for b in (live or baselines.previous, baselines.year_ago) if b is not None}
-    by_group = () if profile is None else outcomes(_rated(evidence, frequencies, live), profile, draws and draws.factor)
+    factors = None if draws is None else draws.factor
     assessment = Assessment(
-        backtests=tuple(tests),
-        sensitivity=tuple(
-            s for name, fit in (fits or {}).items() for s in sensitivities(name, fit, settings, exposure)
-        ),
-        noise=tuple(filter(None, (_noise(evidence, frequencies, b, smoother) for b in earlier.values()))),
+        backtests=tuple(test for f in frequencies for test in backtests(f, rivals[f.peril], blocks)),
+        sensitivity=tuple(each for name, fit in (fits or {}).items() for each in sensitivities(name, fit, exposure)),
+        noise=tuple(filter(None, (noise_drift(evidence, frequencies, b) for b in earlier.values()))),
         changes=tuple(filter(None, (_changes(evidence, f, live) for f in frequencies))),
-        outcomes=tuple(by_group),
+        outcomes=() if profile is None else tuple(outcomes(_rated(evidence, frequencies, live), profile, factors)),
         notes=tuple(_notes(evidence, live, rivals)),
     )
     regions = pl.DataFrame([graph.ids, regions_of(graph)])
     areas = need(evidence.areas, "the areas of the map").drop("region", strict=False)
     areas = areas.join(regions, on="area", maintain_order="left")
     return replace(evidence, areas=areas, profile=profile).noting(assessment=assessment)
-
-
-def _settings(evidence: Evidence) -> RefreshSettings:
-    return need(evidence.record.settings, "the settings of the refresh")
-
-
-def _part(evidence: Evidence, peril: str) -> Part | None:
-    return next((p for p in evidence.record.parts if (p.peril, p.measure) == (peril, "frequency")), None)
-
-
-def _hyperparameters(part: Part | None) -> tuple[float, float] | None:
-    sigma, rho = (part.parameters[k].mean if part and k in part.parameters else None for k in ("sigma", "rho"))
-    return None if sigma is None or rho is None or not np.isfinite(sigma + rho) else (sigma, rho)
-
-
-def _frequency(evidence: Evidence, graph: AreaGraph, peril: str, smoother: Smoother | None) -> Frequency:
-    periods, part = history.periods_of(evidence), _part(evidence, peril)
-    experience = Experience.of(graph, need(evidence.inputs, "the inputs"), evidence.covariates, peril, periods)
-    refit = partial(approximate, priors=_settings(evidence), decay=part.decay if part else 1.0)
-    return Frequency(
-        peril, periods, experience, smoother or refit, smoother or partial(refit, at=_hyperparameters(part))
-    )
 
 
 def _rival(evidence: Evidence, graph: AreaGraph, live: Baseline | None, peril: str) -> Rival | None:
@@ -107,24 +76,6 @@ def _rival(evidence: Evidence, graph: AreaGraph, live: Baseline | None, peril: s
         Estimate(factor.fill_null(strategy="mean").fill_null(1.0).to_numpy()),
         np.isin(history.periods_of(evidence), unseen),
     )
-
-
-def _noise(
-    evidence: Evidence, frequencies: Sequence[Frequency], baseline: Baseline, smoother: Smoother | None
-) -> NoiseDrift | None:
-    other, components = baseline.evidence, []
-    claims = sum(f.experience.claims.sum() for f in frequencies)
-    for f in frequencies:
-        if (timeline := Timeline.of(f.experience, f.peril, evidence, other)) is None:
-            return None
-        # Both windows take one sigma and rho: a fault that changed them must not pass for noise.
-        parts = _part(evidence, f.peril), _part(other, history.peril_in(other, evidence, f.peril))
-        fit = partial(approximate, priors=_settings(evidence), at=_hyperparameters(parts[1] or parts[0]))
-        now, then = (smoother or partial(fit, decay=part.decay if part else 1.0) for part in parts)
-        components.append(Component(timeline, f.experience.claims.sum() / claims, now, then))
-    table = in_graph_order(frequencies[0].experience.graph, evidence.table)
-    mean, sd = noise_drift(components, *table.select("weight", "exposure").to_numpy().T, seed=_settings(evidence).seed)
-    return NoiseDrift(against=baseline.version, digest=history.table_digest(other, "indicated"), weighted=mean, sd=sd)
 
 
 def _changes(evidence: Evidence, frequency: Frequency, live: Baseline | None) -> RealChange | None:
@@ -144,18 +95,15 @@ def _rated(evidence: Evidence, frequencies: Sequence[Frequency], live: Baseline 
     table = evidence.table.with_columns(charged(evidence, live.evidence, rebased=True) if live else [])
     table, (claims, fitted) = in_graph_order(graph, table), np.zeros((2, len(graph.ids)))
     for frequency in frequencies:
-        part, factor = _part(evidence, frequency.peril), table["indicated"]
-        if part and evidence.effects is not None:
-            factor = in_graph_order(graph, evidence.effects.filter(part=part.name))["relativity"]
-        seen, expected = frequency.experience.pooled(part.decay if part else 1.0)
-        claims, fitted = claims + seen, fitted + levelled(seen, expected, factor.to_numpy())
+        seen, expected = frequency.experience.pooled(frequency.decay)
+        claims, fitted = claims + seen, fitted + levelled(seen, expected, factors_of(evidence, graph, frequency.part))
     return table.with_columns(claims=claims, fitted=fitted)
 
 
 def _notes(evidence: Evidence, live: Baseline | None, rivals: Mapping[str, Rival | None]) -> Iterator[str]:
     if len(history.periods_of(evidence)) == 1:
         yield "The book has one period, so nothing is tested out of time."
-    if _settings(evidence).amount:
+    if any(part.measure == "severity" for part in evidence.record.parts):
         yield "Claim counts are back-tested. Their cost is not."
     if live is None or all(rivals.values()):
         return

@@ -6,23 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlflow_bym2.evidence import splits
+from mlflow_bym2.evidence.refits import Frequency
 from mlflow_bym2.evidence.scores import levelled, score_tables
 from mlflow_bym2.geography.moran import moran
-from mlflow_bym2.models.protocol import Estimate, Experience, Smoother
+from mlflow_bym2.models.protocol import Estimate
 from mlflow_bym2.schema.assessment import Backtest
-
-
-@dataclass(frozen=True)
-class Frequency:
-    """One peril's claims, and the method that makes factors of them."""
-
-    peril: str
-    periods: tuple[str, ...]
-    experience: Experience
-    refit: Smoother
-    """Learns everything afresh from the claims that it is given."""
-    quick_refit: Smoother
-    """May keep the version's sigma and rho."""
 
 
 @dataclass(frozen=True)
@@ -34,11 +22,9 @@ class Rival:
     unseen: np.ndarray
 
 
-def backtests(
-    frequency: Frequency, live: Rival | None, blocks: np.ndarray, *, folds: int, seed: int
-) -> Iterator[Backtest]:
+def backtests(frequency: Frequency, live: Rival | None, blocks: np.ndarray) -> Iterator[Backtest]:
     """A split that holds out no claim, or leaves none to fit, is skipped."""
-    experience = frequency.experience
+    experience, folds, seed = frequency.experience, frequency.settings.folds, frequency.settings.seed
     thinned = splits.thinning(experience, live.unseen if live else None, seed=seed)
     if live and not thinned.claims.any():
         thinned = splits.thinning(experience, seed=seed)

@@ -5,15 +5,13 @@ from scipy.special import bdtr, ndtr, ndtri
 from scipy.stats import false_discovery_control
 
 from mlflow_bym2.evidence.scores import block_mean, deviance, error_blocks, levelled
-from mlflow_bym2.models.laplace import Laplace, approximate
-from mlflow_bym2.models.likelihood import Likelihood
-from mlflow_bym2.models.problem import Problem
+from mlflow_bym2.models.laplace import approximate
 from mlflow_bym2.models.protocol import Experience
 from mlflow_bym2.schema.assessment import ChangedArea, RealChange
 from mlflow_bym2.schema.fit import Priors
 
 FALSE_DISCOVERY_RATE = 0.10
-_DECAYS = (1.0, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3)
+_DECAYS = (0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3)
 _ORIGINS = 3
 _MOST_LISTED = 500
 _MAD_TO_SD = 1.4826
@@ -23,37 +21,34 @@ def choose_decay(experience: Experience, priors: Priors) -> float:
     """The decay that best predicts each of the last three periods from those before it.
 
     Plain pooling stands unless that decay beats it by two block-paired standard errors. It takes two periods to weigh
-    and a third to predict, so shorter books are pooled plainly.
+    and a third to predict, so shorter books are pooled plainly. A book of many short periods is predicted several
+    periods at a time, with the decay spread over as many.
     """
-    count = len(experience.claims)
-    origins = [t for t in range(2, count) if experience.claims[t].any() and experience.claims[:t].any()][-_ORIGINS:]
+    count, claims, expected = len(experience.claims), experience.claims, experience.expected
+    step = max(1, count // 6)
+    origins = [t for t in range(count - step, 1, -step) if claims[t : t + step].any() and claims[:t].any()][:_ORIGINS]
     if not origins:
         return 1.0
-    at = hyperparameters(experience, priors)
+    pooled = approximate(experience, priors)
+    at = pooled.sigma or 0.0, pooled.rho or 0.0
 
     def loss(decay: float) -> np.ndarray:
         total = np.zeros(len(experience.graph.ids))
         for t in origins:
-            used = experience.expected[t] > 0
-            claims, factor = experience.claims[t, used], approximate(experience.periods(slice(t)), priors, decay, at=at)
-            total[used] += deviance(claims, levelled(claims, experience.expected[t, used], factor.factor[used]))
+            actual, base = claims[t : t + step].sum(axis=0), expected[t : t + step].sum(axis=0)
+            used, factor = base > 0, approximate(experience.periods(slice(t)), priors, decay, at=at).factor
+            total[used] += deviance(actual[used], levelled(actual[used], base[used], factor[used]))
         return total
 
     best, least = 1.0, loss(1.0)
     plain = least
     # The loss has one minimum, so the search stops as soon as it rises.
-    for decay in _DECAYS[1:]:
+    for decay in (round(each ** (1 / step), 3) for each in _DECAYS):
         if (tried := loss(decay)).sum() >= least.sum():
             break
         best, least = decay, tried
     gain, se = block_mean(plain - least, error_blocks(experience.graph))
     return best if se is not None and gain > 2 * se else 1.0
-
-
-def hyperparameters(experience: Experience, priors: Priors) -> tuple[float, float]:
-    problem = Problem.of(experience.graph, Likelihood(*experience.pooled()), experience.covariates, priors)
-    log_sigma, logit_rho = Laplace(problem).mode()
-    return np.exp(log_sigma), 1 / (1 + np.exp(-logit_rho))
 
 
 def real_changes(experience: Experience, peril: str, periods: tuple[str, ...], later: np.ndarray) -> RealChange:

@@ -1,4 +1,4 @@
-"""Outcomes by group: the factor, its change and A/E in each fifth of an area profile. They describe areas, not people."""
+"""Outcomes by group: the factor, its change and A/E in each fifth of an area profile. Of areas, not of people."""
 
 from collections.abc import Iterator
 

@@ -1,105 +1,74 @@
 """The drift between two versions that the randomness of claims would give if no risk had changed.
 
-If none had, an area's claims would fall among the periods of both versions as a multinomial on their expected claims,
-whatever its own level. Histories are drawn that way, and each version's window is fitted to each history.
+Each version's window is fitted to simulated histories. Both take the earlier version's sigma and rho, so that a fault
+which changed those cannot pass for noise.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
+from mlflow_bym2.evidence.intervals import NormalFactor, whole_factor
+from mlflow_bym2.evidence.refits import Frequency, factors_of, hyperparameters, part_of
+from mlflow_bym2.evidence.timeline import Timeline
 from mlflow_bym2.governance.gates import history
-from mlflow_bym2.models.protocol import Experience, Smoother
-from mlflow_bym2.rating.table import rebase
-from mlflow_bym2.schema.evidence import Evidence
+from mlflow_bym2.governance.gates.finding import checked_inputs
+from mlflow_bym2.models.laplace import Laplace, hyper_of
+from mlflow_bym2.models.parts import peril_costs, severity
+from mlflow_bym2.models.protocol import in_graph_order
+from mlflow_bym2.schema.assessment import NoiseDrift
+from mlflow_bym2.schema.evidence import Baseline, Evidence
 
 # One history of a national map already averages over thousands of areas.
-_AREAS_SIMULATED = 12_000
-_FEWEST_HISTORIES, _MOST_HISTORIES = 2, 12
+_AREAS_SIMULATED = 10_000
+_FEWEST_HISTORIES, _MOST_HISTORIES = 2, 8
 
 
-@dataclass(frozen=True)
-class Timeline:
-    """One peril over the periods of two versions. `now` and `then` list each one's rows of `experience`."""
-
-    experience: Experience
-    periods: tuple[str, ...]
-    now: np.ndarray
-    then: np.ndarray
-    may_overlap: bool = False
-    """Whether periods that stand apart here may yet hold the same claims, as two books without periods may."""
-
-    @classmethod
-    def of(cls, today: Experience, peril: str, evidence: Evidence, other: Evidence) -> Self | None:
-        """None where `other` has no claims of this peril on today's map."""
-        cells, periods = history.earlier_inputs(evidence, other), history.periods_of(evidence)
-        if cells is None or not cells.filter(pl.col("peril") == peril)["claims"].sum():
-            return None
-        fitted = history.periods_of(other)
-        before = Experience.of(today.graph, cells, None, peril, fitted)
-        own = [row for row, old in enumerate(fitted) if old == "all" or old not in periods]
-        joined = {name: np.r_[getattr(before, name)[own], getattr(today, name)] for name in ("claims", "expected")}
-        return cls(
-            replace(today, **joined),
-            (*(fitted[row] for row in own), *periods),
-            now=len(own) + np.arange(len(periods)),
-            then=np.array([own.index(k) if k in own else len(own) + periods.index(p) for k, p in enumerate(fitted)]),
-            may_overlap=any(history.may_overlap(fitted[row], period) for row in own for period in periods),
-        )
-
-    def redrawn(self, rng: np.random.Generator) -> tuple[Experience, Experience]:
-        """Each version's window of one simulated history: today's, and then the earlier one's."""
-        claims, expected = self.experience.claims, self.experience.expected
-        share = (expected + 1e-300) / (expected + 1e-300).sum(axis=0)
-        drawn = rng.multinomial(np.rint(claims.sum(axis=0)).astype(np.int64), share.T).T.astype(float)
-        now, then = (replace(self.experience, claims=drawn[r], expected=expected[r]) for r in (self.now, self.then))
-        return now, then
-
-    def independence(self) -> float:
-        """From 1 for windows that share no hidden claims to 0 for the same claims, by their Pearson dispersion."""
-        if not self.may_overlap:
-            return 1.0
-        claims, expected = (
-            np.stack([x[self.now].sum(0), x[self.then].sum(0)])
-            for x in (self.experience.claims, self.experience.expected)
-        )
-        used = (expected > 0).all(axis=0) & claims.any(axis=0)
-        total, share = claims[:, used].sum(0), expected[0, used] / expected[:, used].sum(0)
-        pearson = (claims[0, used] - total * share) ** 2 / (total * share * (1 - share))
-        return min(1.0, float(pearson.mean())) if used.any() else 1.0
-
-
-@dataclass(frozen=True)
-class Component:
-    """One peril's share of the whole factor, and how each version smooths it."""
-
-    timeline: Timeline
-    share: float
-    now: Smoother
-    then: Smoother
-
-
-def noise_drift(
-    components: Sequence[Component], weight: np.ndarray, exposure: np.ndarray, *, seed: int
-) -> tuple[float, float]:
-    """The mean over histories of the exposure-weighted drift, and its standard deviation."""
-    if all(np.array_equal(c.timeline.now, c.timeline.then) for c in components):
-        return 0.0, 0.0
-    rng = np.random.default_rng(seed)
+def noise_drift(evidence: Evidence, frequencies: Sequence[Frequency], baseline: Baseline) -> NoiseDrift | None:
+    """None where the earlier version has no claims to simulate, as an imported table has none."""
+    other, first = baseline.evidence, frequencies[0]
+    timelines = [t for f in frequencies if (t := Timeline.of(f.experience, f.peril, evidence, other))]
+    if len(timelines) < len(frequencies):
+        return None
+    named = {"against": baseline.version, "digest": history.table_digest(other, "indicated")}
+    if all(np.array_equal(t.now, t.then) and (t.known > 1 - 1e-9).all() for t in timelines):
+        return NoiseDrift(**named, weighted=0.0, sd=0.0)
+    graph, rng = first.experience.graph, np.random.default_rng(first.settings.seed)
+    weight, exposure = in_graph_order(graph, evidence.table).select("weight", "exposure").to_numpy().T
+    costs = peril_costs(graph, checked_inputs(evidence), tuple(f.peril for f in frequencies), first.periods)
 
     def one_history() -> float:
-        tables = np.zeros((2, len(weight)))
-        for component in components:
-            now, then = component.timeline.redrawn(rng)
-            tables += component.share * rebase(
-                np.stack([component.now(now).factor, component.then(then).factor]), weight
-            )
-        return np.average(np.abs(np.log(tables[0] / tables[1])), weights=exposure)
+        perils = [list(_windows(evidence, other, *each, rng)) for each in zip(frequencies, timelines, strict=True)]
+        now, then = (whole_factor(window, costs, weight).mean for window in zip(*perils, strict=True))
+        return np.average(np.abs(np.log(now / then)), weights=exposure)
 
-    count = int(np.clip(_AREAS_SIMULATED // len(weight), _FEWEST_HISTORIES, _MOST_HISTORIES))
-    scale = np.sqrt(sum(c.share * c.timeline.independence() for c in components))
-    drifts = scale * np.array([one_history() for _ in range(count)])
-    return float(drifts.mean()), float(drifts.std(ddof=1))
+    most = _FEWEST_HISTORIES if first.challenger else _MOST_HISTORIES
+    drifts = np.array([one_history() for _ in range(np.clip(_AREAS_SIMULATED // len(weight), _FEWEST_HISTORIES, most))])
+    drifts *= np.sqrt(np.mean([timeline.independence() for timeline in timelines]))
+    return NoiseDrift(**named, weighted=drifts.mean(), sd=drifts.std(ddof=1))
+
+
+def _windows(
+    evidence: Evidence, other: Evidence, frequency: Frequency, timeline: Timeline, rng: np.random.Generator
+) -> Iterator[list[NormalFactor]]:
+    """One peril's parts, fitted to today's window of one history, and then to the earlier window."""
+    peril, graph, earlier = (
+        frequency.peril,
+        frequency.experience.graph,
+        history.peril_in(other, evidence, frequency.peril),
+    )
+    windows, methods = timeline.redrawn(rng), [frequency, frequency]
+    if before := part_of(other, earlier, "frequency"):
+        methods = [
+            replace(frequency, part=before.model_copy(update={"decay": d})) for d in (frequency.decay, before.decay)
+        ]
+    cost = part_of(evidence, peril, "severity")
+    at = cost and hyperparameters(part_of(other, earlier, "severity") or cost)
+    costs = cost and cost.shape and timeline.costed(windows, factors_of(evidence, graph, cost), cost.shape, rng)
+    for number, window in enumerate(windows):
+        fitted = [methods[number].quick_refit(window)]
+        if cost and costs and at:
+            problem = severity(peril, window, costs[number], frequency.settings, cost.decay).problem
+            fitted.append(Laplace(problem).estimate(hyper_of(*at)))
+        yield [NormalFactor(np.maximum(each.factor, 1e-6), np.zeros(len(each.factor))) for each in fitted]

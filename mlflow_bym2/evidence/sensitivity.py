@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import xlog1py, xlogy
 
 from mlflow_bym2.schema.assessment import Sensitivity
-from mlflow_bym2.schema.fit import Priors, Sampling
+from mlflow_bym2.schema.fit import Priors
 
 if TYPE_CHECKING:
     from mlflow_bym2.models.sampler import Fit
@@ -29,14 +29,14 @@ def alternatives(priors: Priors) -> dict[str, Priors]:
     }
 
 
-def sensitivities(part: str, fit: "Fit", sampling: Sampling, exposure: np.ndarray) -> Iterator[Sensitivity]:
+def sensitivities(part: str, fit: "Fit", exposure: np.ndarray) -> Iterator[Sensitivity]:
     sigma, rho, effect = _means(fit)
     for name, priors in alternatives(fit.problem.priors).items():
         weights, k = smoothed_weights(_log_prior(fit, priors) - _log_prior(fit, fit.problem.priors))
         if weights is None:
             from mlflow_bym2.models.sampler import sample
 
-            new_sigma, new_rho, new_effect = _means(sample(replace(fit.problem, priors=priors), sampling))
+            new_sigma, new_rho, new_effect = _means(sample(replace(fit.problem, priors=priors), fit.sampling))
         else:
             new_sigma, new_rho, new_effect = _means(fit, weights)
         moved = new_effect - effect
