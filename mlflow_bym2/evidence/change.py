@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import bdtr, ndtr, ndtri
 from scipy.stats import false_discovery_control
 
-from mlflow_bym2.evidence.scores import block_mean, deviance, error_blocks, levelled
+from mlflow_bym2.evidence.scores import block_mean, deviance, error_blocks, levelled, robust_spread
 from mlflow_bym2.models.laplace import approximate
 from mlflow_bym2.models.protocol import Experience
 from mlflow_bym2.schema.assessment import ChangedArea, RealChange
@@ -14,7 +14,6 @@ FALSE_DISCOVERY_RATE = 0.10
 _DECAYS = (0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3)
 _ORIGINS = 3
 _MOST_LISTED = 500
-_MAD_TO_SD = 1.4826
 
 
 def choose_decay(experience: Experience, priors: Priors) -> float:
@@ -65,8 +64,7 @@ def real_changes(experience: Experience, peril: str, periods: tuple[str, ...], l
     tail = bdtr(counts, total, share).min(axis=0).clip(1e-300, 0.5)
     pearson = (counts[1] - total * share[1]) / np.sqrt(np.maximum(total, 1) * share.prod(axis=0))
     # With a few claims an area the residuals take only a few values, and their median says little.
-    well_filled = np.abs(pearson[total * share.min(axis=0) >= 3])
-    spread = max(1.0, _MAD_TO_SD * np.median(well_filled)) if len(well_filled) >= 30 else 1.0
+    spread = robust_spread(pearson[total * share.min(axis=0) >= 3])
     q = false_discovery_control(2 * ndtr(ndtri(tail) / spread)) if tested.any() else np.ones(0)
     found = np.flatnonzero(q <= FALSE_DISCOVERY_RATE)
     rate, ids = (claims + 0.5) / expected, experience.graph.ids.filter(tested)

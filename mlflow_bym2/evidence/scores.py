@@ -13,6 +13,7 @@ from mlflow_bym2.schema.assessment import Experienced, Interval, Score
 
 # A table may say that an area has no risk at all. One claim there should cost it dearly, but not infinitely.
 _LEAST_FACTOR = 1e-6
+_MAD_TO_SD = 1.4826
 
 
 def error_blocks(graph: AreaGraph) -> np.ndarray:
@@ -66,6 +67,11 @@ def block_mean(values: np.ndarray, blocks: np.ndarray) -> tuple[float, float | N
         return mean, None
     totals = np.bincount(blocks, values - mean)
     return mean, float(np.sqrt(totals @ totals * count / (count - 1)) / len(values))
+
+
+def robust_spread(residuals: np.ndarray) -> float:
+    """The standard deviation of the bulk of standardised residuals (Efron's empirical null), and at least 1."""
+    return max(1.0, _MAD_TO_SD * float(np.median(np.abs(residuals)))) if len(residuals) >= 30 else 1.0
 
 
 def gini(claims: np.ndarray, expected: np.ndarray, factor: np.ndarray) -> float:

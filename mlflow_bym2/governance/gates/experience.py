@@ -68,7 +68,7 @@ def _staleness(evidence: Evidence, live: Evidence, fresh: list[str]) -> Iterator
     last, live_last = history.periods_of(evidence)[-1], history.periods_of(live)[-1]
     if not fresh and (evidence.record.kind == "selection" or evidence.record == live.record):
         return
-    repeated = history.claim_digests(evidence).get(last) in history.claim_digests(live).values()
+    repeated = last in history.repeated_periods(evidence, live)
     dated = history.months(last) and history.months(live_last)
     older = (dated or not history.may_overlap(last, live_last)) and history.is_later(live_last, last)
     if repeated or older:

@@ -56,9 +56,15 @@ def unseen_periods(evidence: Evidence, other: Evidence) -> tuple[str, ...]:
     if other.inputs is None:
         through = evidence.record.settings and evidence.record.settings.imported_through
         return tuple(p for p in periods if through and not may_overlap(p, through) and is_later(p, through))
-    known, now = set(claim_digests(other).values()), claim_digests(evidence)
-    fitted = periods_of(other)
-    return tuple(p for p in periods if now.get(p) not in known and not any(may_overlap(p, old) for old in fitted))
+    apart = [period for period in periods if not any(may_overlap(period, old) for old in periods_of(other))]
+    repeated = repeated_periods(evidence, other) if apart else set()
+    return tuple(period for period in apart if period not in repeated)
+
+
+def repeated_periods(evidence: Evidence, other: Evidence) -> set[str]:
+    """The periods of `evidence` whose claims, area for area, are those of some period of `other`."""
+    known = set(_claim_digests(other).values())
+    return {period for period, digest in _claim_digests(evidence).items() if digest in known}
 
 
 def is_later(one: str, other: str) -> bool:
@@ -66,7 +72,7 @@ def is_later(one: str, other: str) -> bool:
     return first.stop > second.stop if first and second else (len(one), one) > (len(other), other)
 
 
-def claim_digests(evidence: Evidence) -> dict[str, str]:
+def _claim_digests(evidence: Evidence) -> dict[str, str]:
     """A digest of each period's claims by area. A period without claims has none."""
     cells = need(evidence.inputs, "the aggregated inputs").filter(pl.col("claims") > 0)
     totals = cells.group_by("period", "area").agg(pl.sum("claims").round(6)).sort("area")
