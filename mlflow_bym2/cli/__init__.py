@@ -7,8 +7,8 @@ from importlib.util import find_spec
 
 import typer
 
-_GROUPS = ["demo", "fitting", "checking", "selecting", "comparing", "screening", "deciding", "delivering", "monitoring",
-           "auditing", "serving"]  # fmt: skip
+_GROUPS = ["demo", "fitting", "checking", "selecting", "comparing", "screening", "deciding", "delivering", "explaining",
+           "monitoring", "auditing", "serving"]  # fmt: skip
 
 app = typer.Typer(
     help="Fit, review and release territory rating tables. Commands follow MLFLOW_TRACKING_URI.",

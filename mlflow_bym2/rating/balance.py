@@ -41,7 +41,7 @@ class Limits:
 
 
 def neutral_scale(table_at: Callable[[float], np.ndarray], weight: np.ndarray, start: float = 1.0) -> float:
-    """The scale nearest `start` at which the table is as neutral as it can be. No factor may fall as the scale rises."""
+    """The scale nearest `start` at which the table is as neutral as it can be. `table_at` must never fall."""
 
     def excess(scale: float) -> float:
         return off_balance(table_at(scale), weight)

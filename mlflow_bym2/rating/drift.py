@@ -1,14 +1,12 @@
 """How far a table moved from an earlier one, area by area."""
 
-from typing import Literal
-
 import numpy as np
 import polars as pl
 
 from mlflow_bym2.areas import match_keys, sector_of
 from mlflow_bym2.rating.lookup import MATCH, Lookup, blend
 from mlflow_bym2.rating.table import rebase, usable
-from mlflow_bym2.schema.drift import Drift, TableDrift
+from mlflow_bym2.schema.drift import Drift, Role, TableDrift
 from mlflow_bym2.schema.evidence import Baseline, Evidence
 
 
@@ -53,7 +51,7 @@ def paired(evidence: Evidence, other: Evidence) -> pl.DataFrame:
     return pairs.with_columns((pl.col(t) / pl.col(f"{t}_before")).log().alias(f"{t}_change") for t in tables)
 
 
-def measure_drift(evidence: Evidence, baseline: Baseline, role: Literal["live", "year_ago", "previous"]) -> Drift:
+def measure_drift(evidence: Evidence, baseline: Baseline, role: Role) -> Drift:
     """With no area in common there is nothing to measure, and each mean is None."""
     pairs = paired(evidence, baseline.evidence)
 

@@ -38,8 +38,8 @@ _OVERRIDDEN = pl.col("override").is_not_null()
 def deploy(
     evidence: Evidence, rules: SelectionRules, live: Baseline | None, file_format: FileFormat | None = None
 ) -> Evidence:
-    """Select afresh from the indicated factors. Rules that cannot all hold raise an `InputError` that says why."""
-    evidence = replace(evidence, table=evidence.table.sort("area"), overrides=None)
+    """Select afresh from the indicated factors, with the evidence's own overrides unless the rules name others."""
+    evidence = replace(evidence, table=evidence.table.sort("area"))
     if rules.overrides is not None:
         evidence = replace(evidence, overrides=read_overrides(rules.overrides, evidence.table["area"], file_format))
     rules = SelectionRules(**rules.model_dump(include=set(SelectionRules.model_fields)))

@@ -6,6 +6,8 @@ from pydantic import Field
 
 from mlflow_bym2.schema.base import Stored
 
+Role = Literal["live", "year_ago", "previous", "chosen"]
+
 
 class TableDrift(Stored):
     """Absolute change in log factor, with areas paired by key and both tables rebased on today's weights."""
@@ -27,7 +29,7 @@ class InputDrift(Stored):
 
 class Drift(Stored):
     against: int = Field(description="The version compared with.")
-    role: Literal["live", "year_ago", "previous"]
+    role: Role
     indicated: TableDrift
     deployed: TableDrift
     inputs: tuple[InputDrift, ...] = ()

@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from mlflow_bym2.schema.base import Settings, Source, Stored, source
+from mlflow_bym2.schema.base import ONE_OR_MANY, Settings, Source, Stored, source
 from mlflow_bym2.schema.reading import FileFormat
 
 
@@ -45,7 +45,18 @@ class SelectionRules(Settings):
 
 
 class SelectSettings(FileFormat, SelectionRules):
-    """The options of `select`."""
+    suite: Annotated[tuple[Source, ...], ONE_OR_MANY] = source(
+        "Your own Great Expectations suite for the table, as JSON; repeatable.", ()
+    )
+
+
+class ImportSettings(FileFormat):
+    table: Source = source("The table that is charged today: CSV, Parquet or XLSX.")
+    name: str = Field(min_length=1, max_length=200, description="The registered model.")
+    area: str = Field("area", description="Column of area ids.")
+    relativity: str = Field("relativity", description="Column of factors.")
+    ln_offset: str | None = Field(None, description="Column of log factors, to read instead of factors.")
+    default_row: str | None = Field(None, description="Id of the engine's catch-all row, which is left out.")
 
 
 class Band(Stored):

@@ -117,12 +117,11 @@ def test_a_cap_with_nothing_live_says_that_it_did_nothing():
     assert "--cap had nothing to act on" in selected(table_of([1.5, 0.5]), cap=0.1).record.selection.notes[0]
 
 
-def test_selecting_again_forgets_the_earlier_rules():
-    evidence = make_evidence()
-    first = selected(evidence, bands=5, overrides=overriding(a0=1.2).with_columns(area=pl.lit("zz1 1")))
-    again = deploy(first, RefreshSettings(name="motor"), None)
-    assert again.table.equals(selected(evidence).table)
-    assert again.overrides is None
+def test_stored_evidence_and_its_rules_give_the_same_table_again():
+    first = selected(make_evidence(), bands=5, overrides=overriding(a0=1.2).with_columns(area=pl.lit("zz1 1")))
+    again = deploy(Evidence.from_files(first.to_files()), RefreshSettings(name="motor", bands=5), None)
+    assert again.table.equals(first.table)
+    assert again.record.selection == first.record.selection
 
 
 def test_a_cap_cannot_hide_the_drift_of_the_indicated_table():
