@@ -10,7 +10,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader
 
 from mlflow_bym2.console.api import registry
 from mlflow_bym2.console.decisions import decision_from, offers, waivable
-from mlflow_bym2.console.queue import address, queue_sections
+from mlflow_bym2.console.queue import queue_facts, queue_sections
 from mlflow_bym2.console.timeline import area_history, claims_by_period, model_sections
 from mlflow_bym2.errors import Bym2Error, InputError, IntegrityError, RefusedError
 from mlflow_bym2.registry.interface import NotFoundError
@@ -50,7 +50,8 @@ def _refuse_other_origins() -> None:
 
 @blueprint.get("/")
 def queue() -> str:
-    return _render("queue.html", sections=queue_sections(registry().queue()))
+    found = registry().queue()
+    return _render("queue.html", facts=queue_facts(found), sections=queue_sections(found))
 
 
 @blueprint.get("/models/<name>")
@@ -109,9 +110,10 @@ def _history_url(name: str, number: int) -> str:
 
 
 def _review(name: str, number: int, refusal: Verdict | None = None) -> str:
-    status, events = registry().status(name, number), registry().events(name, version=number, last=_EVENTS_A_PAGE)
-    page = html.version_page(Subject.registered(status, partial(registry().evidence, name)))
-    activity = Section("activity", "Activity", "Newest first.", [events_table(events[::-1], partial(address, name))])
+    status, events = registry().status(name, number), registry().events(name, version=number)
+    page = html.version_page(Subject.registered(status, partial(registry().evidence, name), events))
+    lead = f"The last {_EVENTS_A_PAGE}; the timeline has the rest." if len(events) > _EVENTS_A_PAGE else "Newest first."
+    activity = Section("activity", "Activity", lead, [events_table(events[::-1][:_EVENTS_A_PAGE])])
     page["sections"].insert(-1, activity)
     # The confirmation is read from the ledger, so that no address can make the page claim what did not happen.
     done = next((event for event in events if event.seq == request.args.get("recorded", type=int)), None)

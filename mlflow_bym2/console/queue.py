@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from flask import url_for
 
-from mlflow_bym2.report.blocks import Block, Cell, Section, Text, table
+from mlflow_bym2.report.blocks import Block, Cell, Fact, Facts, Section, Text, table
 from mlflow_bym2.report.sections.summary import state_cell
-from mlflow_bym2.report.wording import MISSING, day
+from mlflow_bym2.report.wording import MISSING, day, number, spoken
 from mlflow_bym2.schema.status import ModelSummary, Queue, Waiting
 
 _FOR_OTHERS = 200
@@ -14,6 +14,17 @@ _FOR_OTHERS = 200
 
 def address(name: str, version: int | None = None) -> str:
     return url_for(".version", name=name, number=version) if version else url_for(".model", name=name)
+
+
+def queue_facts(queue: Queue) -> Facts:
+    mine = sum(item.need.mine for item in queue.waiting)
+    counts = {
+        "Waiting for you": mine,
+        "Waiting for others": len(queue.waiting) - mine,
+        "Reviews overdue": sum(model.overdue for model in queue.models),
+        "Live tables": sum(model.live is not None for model in queue.models),
+    }
+    return Facts([Fact(label, number(count)) for label, count in counts.items()])
 
 
 def queue_sections(queue: Queue) -> list[Section]:
@@ -40,7 +51,7 @@ def _waiting(items: Iterable[Waiting], folded_as: str = "", note: str = "") -> B
                 link=address(item.name, item.version),
             ),
             state_cell(item.state) if item.state else Cell("Proposed", tone="info"),
-            item.need.text,
+            spoken(item.need.text),
             day(item.since),
         ]
         for item in items

@@ -53,7 +53,7 @@ def _gather(registry: "Registry", name: str, asked: PackSettings) -> "Dossier":
     ledger, verification = registry.events(name), registry.verify(name)
     period = Period.of(name, ledger, asked)
     evidence_of = lru_cache(maxsize=4)(partial(registry.evidence, name))
-    subject = Subject.registered(registry.status(name, period.version), evidence_of)
+    subject = Subject.registered(registry.status(name, period.version), evidence_of, ledger)
     numbers = period.versions | ({subject.baseline.version} if subject.baseline else set())
     contents = PackContents(
         name=name,

@@ -14,7 +14,7 @@ from mlflow_bym2.report.maps import map_data
 from mlflow_bym2.report.sections import sections_of
 from mlflow_bym2.report.sections.summary import summary_of
 from mlflow_bym2.report.subject import Subject
-from mlflow_bym2.report.wording import titled
+from mlflow_bym2.report.wording import spoken, titled
 from mlflow_bym2.schema.evidence import Baseline, Evidence
 from mlflow_bym2.schema.status import VersionStatus
 
@@ -36,7 +36,7 @@ def version_page(subject: Subject) -> dict[str, Any]:
 def environment() -> Environment:
     jinja = Environment(loader=TEMPLATES, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     jinja.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    jinja.filters["titled"] = titled
+    jinja.filters.update(titled=titled, spoken=spoken)
     style, script = _asset("style.css"), _asset("map.js") + _asset("search.js")
     # Only our own style and script may run, so that markup in a name would be inert even if it were not escaped.
     policy = (

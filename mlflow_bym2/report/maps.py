@@ -14,7 +14,7 @@ from mlflow_bym2.report.subject import Subject
 _DIGITS = {"relativity": 4, "indicated": 4, "lower": 3, "upper": 3, "live": 4, "change": 4, "p_above_one": 2,
            "raw_oe": 2, "own_share": 2, "exposure": 1, "claims": 1, "expected": 1, "band": 0}  # fmt: skip
 _STILL = 470, 520
-_STILL_COARSENESS = 30
+_STILL_COARSENESS = 50
 
 
 def map_data(subject: Subject) -> dict[str, Any]:

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from importlib.resources import files
-from textwrap import shorten
 
 import typst
 
@@ -79,9 +78,9 @@ def _decisions(dossier: Dossier) -> Table:
     rows = (
         [
             Cell(titled(event.action)),
-            shorten(event.actor, 40, placeholder="…") + ("" if event.authenticated else "*"),
+            _clipped(event.actor, 24) + ("" if event.authenticated else "*"),
             day(event.at),
-            " ".join(event.reason.split())[:140] + ("…" if len(event.reason) > 140 else ""),
+            _clipped(event.reason, 140),
         ]
         for event in leading[-_ON_PAGE_ONE:]
     )
@@ -92,20 +91,28 @@ def _decisions(dossier: Dossier) -> Table:
     return table("", ["Decision", "By", "On", "Reason"], rows, note=" ".join(notes))
 
 
+def _clipped(text: str, most: int) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= most else f"{line[:most]}\N{HORIZONTAL ELLIPSIS}"
+
+
 def _findings(dossier: Dossier) -> Iterator[str]:
     """The summary on page one."""
     subject = dossier.subject
     factor = subject.areas["relativity"]
-    yield f"Factors run from {interval(factor.quantile(0), factor.quantile(1), 2)}, where 1 is the book's average."
+    reach = interval(factor.quantile(0), factor.quantile(1), 2)
+    yield f"Factors, shown on the map, run from {reach}. The book's average is 1."
     if moved := subject.dislocation:
         yield (
-            f"Against {subject.against}, the book's premium changes by {percent(moved.overall, signed=True)}. The "
+            f"Against {subject.against}, the book's premium changes by {percent(moved.overall, 2, signed=True)}. The "
             f"largest rise is {percent(moved.largest_rise)} and the largest fall {percent(-moved.largest_fall)}."
         )
-    for test in [test for test in subject.assessment.backtests if test.split == "thinning"][:2]:
+    tests = [test for test in subject.assessment.backtests if test.split == "thinning"]
+    for test in tests[:2]:
         others = {"flat": "a table with no territory", "live": "the live table"}
         against = [f"{testing.standing(test.scores[key])} {name}" for key, name in others.items() if key in test.scores]
-        yield f"On held-out claims, the method predicted {' and '.join(against)}."
+        peril = test.peril if len(tests) > 1 else "claims"
+        yield f"On held-out {peril}, the method predicted {' and '.join(against)}."
     groups = subject.assessment.outcomes
     yield (
         f"Outcomes are shown for {counted(len(groups), 'area profile')}."

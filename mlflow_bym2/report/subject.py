@@ -1,6 +1,6 @@
 """The version that a report is about, with what several of its sections need."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,6 +13,7 @@ from mlflow_bym2.report.shapes import Shapes, shapes_of
 from mlflow_bym2.schema.assessment import Assessment
 from mlflow_bym2.schema.drift import Drift
 from mlflow_bym2.schema.evidence import Baseline, Evidence
+from mlflow_bym2.schema.ledger import Event
 from mlflow_bym2.schema.record import Record
 from mlflow_bym2.schema.selection import Dislocation
 from mlflow_bym2.schema.status import VersionStatus
@@ -24,13 +25,22 @@ class Subject:
     status: VersionStatus | None = None
     baseline: Baseline | None = None
     """The version from which change is measured."""
+    events: Sequence[Event] = ()
+    """The ledger's, of this version."""
 
     @classmethod
-    def registered(cls, status: VersionStatus, evidence_of: Callable[[int], Evidence]) -> "Subject":
+    def registered(
+        cls, status: VersionStatus, evidence_of: Callable[[int], Evidence], events: Sequence[Event] = ()
+    ) -> "Subject":
         """A version against the one that was live for its verdict."""
         against = status.compared_with
         baseline = Baseline(against, evidence_of(against)) if against and against != status.version else None
-        return cls(evidence_of(status.version), status, baseline)
+        return cls(
+            evidence_of(status.version),
+            status,
+            baseline,
+            [event for event in events if event.version == status.version],
+        )
 
     @property
     def record(self) -> Record:

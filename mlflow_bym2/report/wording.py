@@ -1,6 +1,7 @@
 """Numbers, dates and lists as a reader wants them. A missing statistic is a dash."""
 
 import math
+import re
 from collections.abc import Iterable
 from datetime import UTC, date, datetime
 
@@ -55,6 +56,11 @@ def listed(names: Iterable[str], most: int = 12) -> str:
 
 def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
+
+
+def spoken(message: str) -> str:
+    """A message of the command line's, with its `commands` in quotation marks."""
+    return re.sub(r"`([a-z -]+)`", "\u201c\\1\u201d", message)
 
 
 def titled(key: str) -> str:

@@ -1,6 +1,7 @@
 """Two versions side by side."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 from mlflow_bym2.report.blocks import Cell, Section, Table, table
 from mlflow_bym2.report.sections import factors, movement
@@ -16,14 +17,15 @@ Column = Mapping[str, Cell | str]
 def comparison(old: Subject, new: Subject, headers: tuple[str, str]) -> list[Section]:
     """`new` must have `old` as its baseline."""
 
-    def beside(title: str, label: str, column: Callable[[Subject], Column], *, differing: bool = False) -> Table:
+    def beside(title: str, label: str, column: Callable[[Subject], Column], absent: str = MISSING) -> Table:
         left, right = column(old), column(new)
-        rows = [[key, left.get(key, MISSING), right.get(key, MISSING)] for key in {**left, **right}]
-        return table(title, [label, *headers], (row for row in rows if not differing or row[1] != row[2]))
+        rows = [[key, left.get(key, absent), right.get(key, absent)] for key in {**left, **right}]
+        return table(title, [label, *headers], rows)
 
+    settings = beside("Settings that differ", "Setting", _settings, "Default")
     blocks = [
         beside("", "About", _about),
-        beside("Settings that differ", "Setting", _settings, differing=True),
+        replace(settings, rows=[row for row in settings.rows if row[1] != row[2]]),
         beside("Parameters, with 95% intervals", "Parameter", _parameters),
         beside("Gates", "Gate", _gates),
     ]

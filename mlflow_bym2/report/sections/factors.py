@@ -39,10 +39,10 @@ def _certainty(subject: Subject) -> Iterator[Fact]:
         return percent(subject.areas.select(value.is_between("lower", "upper").mean()).item(), 0)
 
     width = subject.areas.select(((pl.col("upper") - pl.col("lower")) / (2 * pl.col("indicated"))).median()).item()
-    yield Fact("Typical interval", f"±{percent(width, 0)}", "the median area's 95% interval")
-    yield Fact("Intervals that hold 1.0", holding(pl.lit(1.0)), "of areas")
+    yield Fact("Typical interval", f"±{percent(width, 0)}", "at 95%, in the median area")
+    yield Fact("Hold 1.0", holding(pl.lit(1.0)), "of the intervals")
     if subject.areas["live"].is_not_null().any():
-        yield Fact("Intervals that hold the old factor", holding(pl.col("live")), f"from {subject.against}")
+        yield Fact("Hold the old factor", holding(pl.col("live")), f"that of {subject.against}")
     if (share := subject.areas.filter(pl.col("exposure") > 0)["own_share"].quantile(0.5)) is not None:
         yield Fact("Weight of own claims", percent(share, 0), "in the median area's factor")
 

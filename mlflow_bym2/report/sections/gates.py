@@ -6,7 +6,7 @@ from mlflow_bym2.governance.gates import GATES
 from mlflow_bym2.report.blocks import Badges, Block, Cell, Section, Tone, table
 from mlflow_bym2.report.sections.summary import failing, state_cell
 from mlflow_bym2.report.subject import Subject
-from mlflow_bym2.report.wording import day, figure, instant, titled
+from mlflow_bym2.report.wording import day, figure, instant, spoken, titled
 from mlflow_bym2.schema.status import Signature, VersionStatus
 from mlflow_bym2.schema.verdict import GateResult
 
@@ -58,7 +58,7 @@ def _results(title: str, results: Sequence[tuple[str, GateResult]], *, folded: b
             result_cell(result, result.basis),
             figure(result.value),
             figure(result.threshold),
-            result.message,
+            spoken(result.message),
         ]
         for name, result in results
     )

@@ -29,9 +29,9 @@ def _label(band: ChangeBand) -> str:
 def _moves(moved: Dislocation) -> Iterator[Block]:
     yield Facts(
         [
-            Fact("Book's premium", percent(moved.overall, 2, signed=True)),
-            Fact("Largest rise", _change(moved.largest_rise)),
-            Fact("Largest fall", _change(moved.largest_fall)),
+            Fact("Book's premium", percent(moved.overall, 2, signed=True), "before any change of base rate"),
+            Fact("Largest rise", _change(moved.largest_rise), "of any area"),
+            Fact("Largest fall", _change(moved.largest_fall), "of any area"),
             Fact("New areas", number(moved.new_areas), "with no earlier factor"),
         ]
     )
@@ -102,9 +102,9 @@ _DRIFTED = {True: Cell("Drifted", tone="caution"), False: Cell("Steady", tone="g
 def _real_changes(subject: Subject) -> Iterator[Block]:
     for change in subject.assessment.changes:
         yield Text(
-            f"From {span(change.earlier)} to {span(change.later)}, the frequency of {change.peril} changed by more "
-            f"than chance allows in {change.found:,} of {counted(change.tested, 'area')}, at a false-discovery rate "
-            f"of {percent(change.false_discovery_rate, 0)}."
+            f"In {change.found:,} of {counted(change.tested, 'area')}, the frequency of {change.peril} in "
+            f"{span(change.later)} differs from that in {span(change.earlier)} by more than chance allows, at a "
+            f"false-discovery rate of {percent(change.false_discovery_rate, 0)}."
         )
         rows = ([Cell(a.area, area=True), _change(a.ratio - 1), figure(a.q)] for a in change.areas[:_CHANGED_AREAS])
         yield table(f"The clearest changes in {change.peril}", ["Area", ">Change in A/E", ">q"], rows, folded=True)

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from mlflow_bym2.report.blocks import Cell, Points, Section, Text, table
 from mlflow_bym2.report.subject import Subject
 from mlflow_bym2.report.wording import counted, listed, percent
-from mlflow_bym2.schema.assessment import ABOUT_AREAS
 from mlflow_bym2.schema.league import METHODS
 
 _REVIEWS = (
@@ -107,7 +106,10 @@ def _limits(subject: Subject) -> Iterator[str]:
             yield f"In {counted(empty, 'area')} there is no exposure, so the factor owes nothing to claims there."
         if book.unmapped_exposure:
             yield f"{percent(book.unmapped_exposure, 2)} of exposure is not on the map, and was left out of the fit."
-    yield ABOUT_AREAS if subject.assessment.outcomes else "No area profile was given, so outcomes by group are unknown."
+    if subject.assessment.outcomes:
+        yield "Outcomes by group describe areas, not the people who live or buy cover in them."
+    else:
+        yield "No area profile was given, so outcomes by group are unknown."
     if status:
         applied = {gate: result for gate, result in status.gates.items() if result.status != "not_applicable"}
         if attested := [gate.replace("_", " ") for gate, result in applied.items() if result.basis == "attested"]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from mlflow_bym2.rating.dislocation import changes, share_moving
 from mlflow_bym2.report.blocks import Cell, Fact, Facts, Text, Tone, Verdict
 from mlflow_bym2.report.subject import Subject
-from mlflow_bym2.report.wording import counted, day, instant, listed, number, percent
+from mlflow_bym2.report.wording import counted, day, instant, listed, number, percent, spoken
 from mlflow_bym2.schema.league import METHODS
 from mlflow_bym2.schema.record import Record
 from mlflow_bym2.schema.status import State, VersionStatus, VersionSummary
@@ -63,7 +63,7 @@ def origin(record: Record) -> str:
 
 def verdict_of(status: VersionStatus) -> Verdict:
     tone, headline = _headline(status)
-    return Verdict(tone, headline, tally(status), [f"Still needed: {need.text}" for need in status.needs])
+    return Verdict(tone, headline, tally(status), [f"Still needed: {spoken(need.text)}" for need in status.needs])
 
 
 def _headline(status: VersionStatus) -> tuple[Tone, str]:
@@ -105,7 +105,7 @@ def _facts(subject: Subject) -> Iterator[Fact]:
     yield Fact("Factors", f"{low} to {high}", "nine areas in ten")
     if subject.baseline and subject.dislocation:
         large = share_moving(changes(subject.evidence, subject.baseline), LARGE_MOVE)
-        yield Fact(f"Moves by over {LARGE_MOVE:.0%}", percent(large), f"of exposure, from {subject.against}")
+        yield Fact(f"Moves by over {LARGE_MOVE:.0%}", percent(large), "of exposure")
     if drift := subject.drift:
         yield Fact("Drift", number(drift.indicated.weighted, 3), f"against version {drift.against}")
 

@@ -1,16 +1,18 @@
 """Whether the table predicts claims that it has not seen."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
+from pydantic import ValidationError
 
 from mlflow_bym2.report.blocks import Block, Figure, Figures, Heading, Points, Section, Text, table
 from mlflow_bym2.report.charts import HALF, THIRD, WIDE, Axis, Chart
 from mlflow_bym2.report.sections.summary import span
 from mlflow_bym2.report.subject import Subject
-from mlflow_bym2.report.wording import capitalised, number, percent
+from mlflow_bym2.report.wording import capitalised, day, number, percent
 from mlflow_bym2.schema.assessment import SPLITS, Backtest, Interval, Score
-from mlflow_bym2.schema.league import METHODS, Entry, Ranking
+from mlflow_bym2.schema.league import METHODS, Entry, League, Ranking
 
 _TABLES = {"model": "This method", "live": "Live table", "flat": "No territory"}
 
@@ -31,12 +33,13 @@ def _peril(tests: Sequence[Backtest]) -> Iterator[Block]:
     rows = [
         [
             SPLITS[test.split] if name == "model" else "",
-            _TABLES.get(name, name),
-            *_scores(score, reference=name == "model"),
-            percent(score.coverage),
+            title,
+            *_scores(test.scores[name], reference=name == "model"),
+            percent(test.scores[name].coverage),
         ]
         for test in tests
-        for name, score in sorted(test.scores.items(), key=lambda item: item[0] != "model")
+        for name, title in _TABLES.items()
+        if name in test.scores
     ]
     note = (
         "Lower deviance is better. Excess is a table's deviance less this method's, with its standard error: above 0, "
@@ -55,19 +58,24 @@ def _scores(score: Score | Entry, *, reference: bool) -> list[str]:
 def standing(other: Score) -> str:
     """How this method did beside another table, in words. A difference counts from two standard errors."""
     if other.excess_se is None or abs(other.excess) < 2 * other.excess_se:
-        return "no differently, within chance, from"
+        return "about as well as"
     return "better than" if other.excess > 0 else "worse than"
 
 
 def league(subject: Subject) -> Section | None:
-    if not (found := subject.record.league):
+    found, source = subject.record.league, ""
+    for event in (event for event in subject.events if event.action == "compared"):
+        with suppress(ValidationError):
+            found = League.model_validate(event.details.get("league"))
+            source = f" Attached by {event.actor} on {day(event.at)}."
+    if not found:
         return None
     blocks: list[Block] = []
     for ranking in found.rankings:
         blocks += [Heading(capitalised(ranking.peril))] if len(found.rankings) > 1 else []
         blocks += [Text(ranking.advice, "good" if ranking.justified else "caution"), _ranking(ranking)]
     lead = "BYM2 beside other ways to make the table, each scored on claims that it was not fitted to."
-    return Section("league", "League table", lead, [*blocks, Points(found.notes)])
+    return Section("league", "League table", lead + source, [*blocks, Points(found.notes)])
 
 
 def _ranking(ranking: Ranking) -> Block:
@@ -89,7 +97,7 @@ def _deciles(test: Backtest, size: tuple[int, int]) -> Figure:
     chart = intervals(
         "Actual over expected claims by decile", x, ratios, "Actual / expected, with 95% interval", 1, size
     )
-    return Figure(SPLITS[test.split].partition(",")[0], chart.svg())
+    return Figure(f"Held out: {SPLITS[test.split].partition(',')[0].lower()}", chart.svg())
 
 
 def intervals(

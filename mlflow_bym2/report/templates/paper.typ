@@ -47,10 +47,13 @@
 // Short columns take what they need, and long ones share the rest.
 #let widths(it) = {
   let longest = range(it.columns.len()).map(k => {
-    calc.max(..it.rows.map(row => calc.max(row.at(k).text.len(), 0.8 * row.at(k).note.len())))
+    let sizes = it.rows.map(row => calc.max(row.at(k).text.clusters().len(), 0.85 * row.at(k).note.len()))
+    calc.max(calc.min(it.columns.at(k).label.len(), 14), ..sizes)
   })
   if it.columns.all(column => column.label == "") { return (3fr, 7fr) }
-  if longest.all(n => n <= 26) { return longest.map(n => (calc.max(n, 8) + 3) * 1fr) }
+  let roomy = longest.map(n => calc.max(n, 8) + 4)
+  if roomy.sum() <= 112 { return roomy.map(n => n * 1fr) }
+  if longest.all(n => n <= 26) { return (1fr,) + (auto,) * (longest.len() - 1) }
   longest.map(n => if n <= 26 { auto } else { calc.sqrt(calc.min(n, 250)) * 1fr })
 }
 
