@@ -12,6 +12,7 @@ _POSTCODE_AREAS = (
     "M[EKL]?|N[EGNPRW]?|O[LX]|P[AEHLOR]|R[GHM]|S[AEGKLMNOPRSTWY]?|T[ADFNQRSW]|UB|W[ACDFNRSV]?|YO|ZE"
 )
 _ID = pl.col("id")
+_OWN_LEVEL = {"sector": ~pl.col("is_postcode"), "district": pl.col("sector").is_null()}
 
 
 class Keys:
@@ -24,13 +25,10 @@ class Keys:
         if not self._postal:
             keys = _spellings(known, postal=False)
         self._keys = keys.with_columns(_as_sectors()) if _closed_up(keys) else keys
-        rows = {"sector": ~pl.col("is_postcode"), "district": pl.col("sector").is_null()}
-        self._by = {
-            column: self._keys.filter(rows.get(column, True)).filter(
-                pl.col(column).is_not_null() & pl.col(column).is_unique()
-            )
-            for column in ("id", "loose", "number", *rows)
-        }
+        self._by = {}
+        for column in ("id", "loose", "number", "sector", "district"):
+            candidates = self._keys.filter(_OWN_LEVEL.get(column, True)).drop_nulls(column)
+            self._by[column] = candidates.filter(pl.col(column).is_unique())
 
     @property
     def districts(self) -> pl.DataFrame:
@@ -49,8 +47,7 @@ class Keys:
         ids = ids.cast(pl.String)
         given = self._read(ids, one_by_one)
         if not roll_up:
-            given = given.with_columns(sector=pl.when(~pl.col("is_postcode")).then("sector"))
-            given = given.with_columns(district=pl.when(pl.col("sector").is_null()).then("district"))
+            given = given.with_columns(pl.when(rows).then(column) for column, rows in _OWN_LEVEL.items())
         attempts = (
             _translated(given[column], keys[column], keys["id"])
             for column, keys in self._by.items()

@@ -59,7 +59,13 @@ class PyfuncModel:
         return self._model
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> Any:
-        scored = self._model.predict(model_input, unknown=(params or {}).get("unknown", "error"))
+        from mlflow.exceptions import MlflowException
+
+        try:
+            scored = self._model.predict(model_input, unknown=(params or {}).get("unknown", "error"))
+        except InputError as error:
+            # The scoring server passes on the message of no other kind of error.
+            raise MlflowException.invalid_parameter_value(str(error)) from error
         # MLflow serves NaN as a bare NaN, which is not JSON. It serves pandas' NA as null.
         gaps = scored.columns[scored.isna().any()]
         return scored.astype({column: "Float64" if scored[column].dtype == float else "string" for column in gaps})

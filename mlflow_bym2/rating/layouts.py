@@ -84,7 +84,7 @@ def _refuse_unbanded(rows: pl.DataFrame) -> None:
 def _rounded(rows: pl.DataFrame, precision: int, chosen: dict[str, str]) -> pl.DataFrame:
     rounded = rows.with_columns(pl.col(pl.Float64).round(precision))
     charged = {"relativity": rounded["relativity"], "ln_offset": rounded["ln_offset"].exp()}
-    for name in charged.keys() & chosen.keys():
+    for name in filter(chosen.__contains__, charged):
         if (gap := (charged[name] / rows["relativity"] - 1).abs().to_numpy().max()) > TOLERANCE:
             raise InputError(
                 f"--precision {precision} would change a factor by {gap:.2%}, and that is not the table that is "
