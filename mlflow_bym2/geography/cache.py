@@ -3,7 +3,6 @@
 import hashlib
 import io
 import json
-import os
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable
@@ -12,10 +11,9 @@ from importlib.metadata import version
 from pathlib import Path
 
 import polars as pl
-from platformdirs import user_cache_path
 
 from mlflow_bym2 import __version__
-from mlflow_bym2.files import replacing, sha256_of
+from mlflow_bym2.files import cache_directory, replacing, sha256_of
 from mlflow_bym2.geography.graph import AreaGraph
 from mlflow_bym2.schema.geography import MapSummary
 
@@ -29,7 +27,7 @@ def cached(files: Iterable[Path], options: object, build: Callable[[], AreaGraph
     contents = [(file.suffix.lower(), sha256_of(file)) for file in files]
     libraries = [__version__, version("libpysal"), version("shapely")]
     key = hashlib.sha256(json.dumps([contents, options, libraries]).encode()).hexdigest()
-    path = Path(os.environ.get("MLFLOW_BYM2_CACHE") or user_cache_path("mlflow-bym2")) / "maps" / f"{key}.zip"
+    path = cache_directory() / "maps" / f"{key}.zip"
     with suppress(*_DAMAGE):
         return _load(path, key)
     graph = build()

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from mlflow_bym2.errors import InputError, examples
+from mlflow_bym2.geography.content import noted
 from mlflow_bym2.geography.graph import AreaGraph
 from mlflow_bym2.geography.reading import read_map
 from mlflow_bym2.inputs.book import read_book
@@ -22,6 +23,8 @@ from mlflow_bym2.tables.reader import Table, read_table
 
 _COVARIATES = 200
 _VALUES = 100_000_000
+_OF_COST = "amount", "large_loss", "premium"
+_OF_CLAIMS = "claims", "exposure", "expected", "factor", "suite", "control_total", "control_file"
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,10 @@ def read_panels(settings: ScreenSettings) -> tuple[list[Panel], tuple[str, ...]]
     if not settings.covariate:
         raise InputError("Name the candidates with --covariate, once for each.")
     hold(len(settings.covariate), _COVARIATES, "--covariate", "candidates", "Screen them in groups.")
-    return _of_response(settings, settings.response) if settings.response else _of_book(settings)
+    panels, notes = _of_response(settings, settings.response) if settings.response else _of_book(settings)
+    unused = _OF_COST + _OF_CLAIMS * bool(settings.response)
+    given = [f"--{key.replace('_', '-')}" for key in unused if key in settings.model_fields_set]
+    return panels, (*notes, *noted("These options play no part in this screen", given))
 
 
 def of_claims(
@@ -60,7 +66,7 @@ def of_claims(
 def _of_book(settings: ScreenSettings) -> tuple[list[Panel], tuple[str, ...]]:
     if settings.effects == "fixed":
         raise InputError("A book's covariates have one value an area, which fixed effects absorb. Drop --effects.")
-    book = read_book(settings)
+    book = read_book(settings, suites=bool(settings.suite))
     assert book.covariates is not None
     covariates = {name: book.covariates[name].to_numpy()[None] for name in settings.covariate}
     panels = []
@@ -70,8 +76,7 @@ def _of_book(settings: ScreenSettings) -> tuple[list[Panel], tuple[str, ...]]:
         )
         panels.append(of_claims(peril, book.graph, grids["claims"], grids["expected"], covariates))
     unmet = [check.name for suite in book.validation for check in suite.checks if not check.success]
-    failed = [f"These checks of the inputs failed: {examples(unmet)}. See `check`."] if unmet else []
-    return panels, (*book.summary.notes, *book.graph.summary.notes, *failed)
+    return panels, (*book.summary.notes, *book.graph.summary.notes, *noted("These checks of the inputs failed", unmet))
 
 
 def _of_response(settings: ScreenSettings, response: str) -> tuple[list[Panel], tuple[str, ...]]:
@@ -103,7 +108,7 @@ def _of_response(settings: ScreenSettings, response: str) -> tuple[list[Panel], 
     panel = Panel(
         response, placed.graph, values, 1.0 * ~np.isnan(values), {name: found[name] for name in settings.covariate}
     )
-    left_out = [f"Rows with a blank {response!r} were left out, in {examples(blank)}."] if len(blank) else []
+    left_out = noted(f"Rows with a blank {response!r} were left out", blank)
     return [panel], (*table.notes, *left_out, *placed.notes, *placed.graph.summary.notes)
 
 

@@ -8,10 +8,12 @@ import geopandas
 import numpy as np
 import polars as pl
 import pytest
+from scipy.sparse.csgraph import connected_components
 from shapely import box
 
 from mlflow_bym2.errors import InputError
 from mlflow_bym2.geography import limits, reading
+from mlflow_bym2.inputs.book import read_book
 from mlflow_bym2.schema.book import BookSettings
 
 IDS = ["001", "1", "2024-01-02", "Liège"]
@@ -233,3 +235,12 @@ def test_writers_at_once_leave_one_sound_entry(data, graph_of, builds, tmp_path)
     builds.clear()
     assert {graph.summary for graph in graphs} == {graph_of(data / "formats/germany.graph").summary}
     assert (builds, len(list((tmp_path / "cache/maps").iterdir()))) == ([], 1)
+
+
+def test_areas_absent_from_the_claims_still_hold_belgium_together(data):
+    folder = data / "be_mtpl97"
+    columns = {"area": "postcode", "claims": "nclaims", "exposure": "expo"}
+    book = read_book(BookSettings(book=folder / "policies.parquet", map=folder / "edges.csv", **columns), suites=False)
+    exposed = book.graph.ids.is_in(book.inputs["area"].implode()).to_numpy()
+    assert (book.graph.summary.areas, book.graph.summary.components, exposed.sum()) == (1146, 1, 583)
+    assert connected_components(book.graph.adjacency()[exposed][:, exposed])[0] == 16

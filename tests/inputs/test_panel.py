@@ -17,11 +17,12 @@ def read(saved, text=TABLE, **options):
 
 def test_a_response_is_placed_by_key_and_period_with_its_gaps(saved):
     incomes = pl.DataFrame({"area": list("RQP"), "income": [30, 20, 10]})
-    (panel,), notes = read(saved, window="2020:", covariate=["income", "x"], covariate_file=incomes)
+    (panel,), notes = read(saved, window="2020:", covariate=["income", "x"], covariate_file=incomes, factor="age")
     np.testing.assert_array_equal(panel.response, [[2, np.nan, np.nan], [3, 1.5, np.nan]])
     np.testing.assert_array_equal(panel.covariates["x"], [[8, np.nan, np.nan], [9, 7, np.nan]])
     assert (panel.weight.tolist(), panel.covariates["income"].tolist()) == ([[1, 0, 0], [1, 1, 0]], [[10, 20, 30]])
-    assert notes[0] == "Rows with a blank 'y' were left out, in 'Q'."
+    assert notes[0] == "Rows with a blank 'y' were left out: 'Q'."
+    assert notes[-1] == "These options play no part in this screen: '--factor'."
 
 
 def test_a_book_gives_each_perils_claims_over_expected(saved):
