@@ -37,7 +37,8 @@ def place(cells: pl.DataFrame, graph: AreaGraph, successors: pl.DataFrame | None
     if (respelt := (keys != spelt).fill_null(False)).any():
         pairs = examples(spelt.filter(respelt) + " as " + keys.filter(respelt))
         notes.append(f"Ids were matched to the map in another spelling, or rolled up to its areas: {pairs}.")
-    keys = keys.fill_null(_as_the_map_spells(spelt, graph.ids))
+    strangers = spelt.filter(keys.is_null())
+    keys = keys.fill_null(spelt.replace(strangers, _as_the_map_spells(strangers, graph.ids)))
     cells = summed(cells.with_columns(pl.col("area").replace_strict(spelt, keys)), ["area", "period"])
     if successors is not None:
         moved = keys.filter(keys.is_in(successors["old"].implode())).unique().sort()
@@ -83,9 +84,14 @@ def level_of(ids: pl.Series, level: str, *, required: bool = False) -> pl.Series
 
 def _as_the_map_spells(ids: pl.Series, known: pl.Series) -> pl.Series:
     """Ids that the map lacks, in its style, so that two spellings of one area do not become two areas."""
-    ids = spelt_alike(ids)
+    styled = spelt_alike(ids)
     if known.str.contains("[A-Z]").any() and not known.str.contains("[a-z]").any():
-        ids = ids.str.to_uppercase()
+        styled = styled.str.to_uppercase()
     if (district_of(known) == known).fill_null(False).all():
-        return district_of(ids).zip_with(ids.str.contains(" [0-9]$"), ids).fill_null(ids)
-    return ids
+        styled = district_of(styled).zip_with(styled.str.contains(" [0-9]$"), styled).fill_null(styled)
+    if known.str.contains("^[0-9]+$").all():
+        styled, width = styled.str.replace(r"^([0-9]+)[.,]0+$", "${1}"), known.str.len_chars()
+        if width.n_unique() == 1 and known.str.starts_with("0").any():
+            styled = styled.str.zfill(width[0]).zip_with(styled.str.contains("^[0-9]+$"), styled)
+    # An id that was not matched to a key, as 1 is not beside 001, must not become that key now.
+    return ids.zip_with(styled.is_in(known.implode()), styled)

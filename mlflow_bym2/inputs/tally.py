@@ -40,8 +40,7 @@ class Tally:
 
     def result(self) -> pl.DataFrame:
         self.keep()
-        units = pl.col(pl.Int128)
-        return self._parts[0].with_columns((units // _UNITS).cast(pl.Float64) + (units % _UNITS) / _UNITS)
+        return self._parts[0].with_columns((pl.col(pl.Int128) / _UNITS).round_sig_figs(15))
 
     def _merged(self, rows: pl.DataFrame) -> pl.DataFrame:
         how = {"least": pl.min, "most": pl.max}

@@ -89,7 +89,7 @@ class Suite:
         found = {result.expectation_config.meta["at"]: result for result in results}
         # The library runs identical expectations once.
         checks = tuple(_check(expectations[at], found[at], frame) for at in sorted(found))
-        return SuiteResult(name=self.name, digest=self.digest, checks=checks)
+        return SuiteResult(name=self.name, digest=self.digest, checks=checks, target=self.target)
 
 
 def own_suites(settings: BookSettings) -> list[Suite]:

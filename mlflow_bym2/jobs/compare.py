@@ -4,8 +4,11 @@ from pathlib import Path
 from typing import Any
 
 import mlflow
+import polars as pl
+from polars.testing import assert_frame_equal
 from pydantic import create_model
 
+from mlflow_bym2.errors import InputError
 from mlflow_bym2.evidence.assess import assess
 from mlflow_bym2.evidence.league import challenger_table, league_of
 from mlflow_bym2.inputs.book import Book, read_book
@@ -21,6 +24,7 @@ from mlflow_bym2.registry.client import connect
 from mlflow_bym2.schema.base import Source
 from mlflow_bym2.schema.comparison import CompareSettings, Comparison
 from mlflow_bym2.schema.evidence import Evidence
+from mlflow_bym2.schema.fit import Priors
 from mlflow_bym2.schema.league import League
 from mlflow_bym2.schema.record import RefreshSettings
 from mlflow_bym2.schema.status import VersionStatus
@@ -39,11 +43,42 @@ def compare(book: Source = None, *, config: str | Path | None = None, **options:
     parameters = {key: value for key, value in parameters_of(settings).items() if key in CompareSettings.model_fields}
     with tracked_run(experiment, parameters=parameters) as run_id:
         read = read_book(settings)
+        if settings.attach:
+            _refuse_other_inputs(registry.evidence(settings.name, settings.attach), read, settings)
         league = league_of(read, settings)
         with stage("log", "Logging to MLflow"):
             _log(league, experiment)
+        if settings.attach:
+            details = {"league": league.model_dump(mode="json"), "run_id": run_id}
+            registry.record(settings.name, settings.attach, "compared", league.rankings[0].advice, details)
         adopted = _adopt(settings.adopt, read, league, settings) if settings.adopt else None
     return Comparison(rankings=league.rankings, notes=league.notes, run_id=run_id, adopted=adopted)
+
+
+def _refuse_other_inputs(version: Evidence, book: Book, settings: CompareSettings) -> None:
+    """A league table is evidence about a version only if it ranks that version's model on that version's data."""
+    made_with, options = version.record.settings, (*Priors.model_fields, "decay")
+    same = {
+        "book": _alike(version.inputs, book.inputs),
+        "map": version.record.map and version.record.map.digest == book.graph.summary.digest,
+        "covariates": _alike(version.covariates, book.covariates),
+        "priors or decay": all(getattr(made_with, key, None) == getattr(settings, key) for key in options),
+    }
+    if differing := [what for what, alike in same.items() if not alike]:
+        raise InputError(
+            f"Version {settings.attach} of {settings.name!r} differs in its {' and its '.join(differing)}. Give "
+            "`compare` the files and options that the version was made with."
+        )
+
+
+def _alike(stored: pl.DataFrame | None, read: pl.DataFrame | None) -> bool:
+    if stored is None or read is None:
+        return stored is read
+    try:
+        assert_frame_equal(stored, read)
+    except AssertionError:
+        return False
+    return True
 
 
 def _log(league: League, experiment: str) -> None:

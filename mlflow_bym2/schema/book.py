@@ -77,6 +77,7 @@ class SuiteResult(Stored):
     name: str
     digest: str = Field(description="SHA-256 of the suite's definition.")
     checks: tuple[Check, ...]
+    target: Literal["book", "graph", "table"] = Field("book", description="What the suite was run on.")
 
 
 class BookSummary(Stored):

@@ -21,6 +21,9 @@ class CompareSettings(AssessmentSettings, SelectionRules, Priors, BookSettings):
         description="Run district_glm, gam, gbm or kernel beside flat and credibility; repeatable. Default: all.",
     )
     adopt: Challenger | None = Field(None, description="Register this challenger's table as a draft of --name.")
+    attach: int | None = Field(
+        None, ge=1, description="Put the league table in the ledger of this version of --name, for its reviewers."
+    )
 
     @field_validator("challenger")
     @classmethod
@@ -31,8 +34,8 @@ class CompareSettings(AssessmentSettings, SelectionRules, Priors, BookSettings):
 
     @model_validator(mode="after")
     def _adoptable(self) -> Self:
-        if self.adopt and not self.name:
-            raise ValueError("--adopt needs --name")
+        if (self.adopt or self.attach) and not self.name:
+            raise ValueError("--adopt and --attach need --name")
         if self.adopt and self.amount:
             raise ValueError("challengers model claim frequency alone, so --adopt cannot take --amount")
         return self

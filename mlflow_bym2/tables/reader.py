@@ -170,6 +170,8 @@ class Table:
 
     def _position(self, name: str) -> int:
         if (column := self.find(name)) is not None:
+            if name in (ROW, "*") or (name.startswith("^") and name.endswith("$")):  # Polars reads these as patterns.
+                raise InputError(f"{self.name} has a column called {name!r}, a name that is reserved. Rename it.")
             return [header.strip() for header in self._cells.header].index(column)
         # What is taken for a header may be a policy's row, which must not reach a log.
         if any(map(is_number, self.columns)):

@@ -59,9 +59,10 @@ def _hold_to_limits(path: Path, name: str) -> None:
         for part in parts:
             if "worksheets/" in part.filename:
                 xml = archive.read(part)
-                letters = {b"A", *re.findall(rb' r="([A-Z]{1,9})\d', xml)}
-                rows = max(map(int, re.findall(rb'row r="(\d{1,12})', xml)), default=0)
+                letters = {b"Z", *re.findall(rb"""\sr=["']([A-Z]{2,9})\d""", xml)}
                 width = max(sum((code - 64) * 26**power for power, code in enumerate(each[::-1])) for each in letters)
+                digits = len(str(limits.WORKBOOK_CELLS // width))  # No shorter row number can pass the limit.
+                rows = max(map(int, re.findall(rb"""\sr=["'][A-Z]*(\d{%d,12})""" % digits, xml)), default=0)
                 limits.hold(rows * width, limits.WORKBOOK_CELLS, name, "cells in a sheet's used range", _CURE)
 
 

@@ -14,7 +14,7 @@ _DISTRICT_SIZE = 8
 def gbm(training: Training) -> np.ndarray:
     """An area is encoded by its own A/E and its district's. Each fold is fitted from the other folds' encoding.
 
-    The number of trees is chosen on a fold that is in neither the fit nor the encoding.
+    The number of trees is chosen on folds that are in neither the fit nor the encoding.
     """
     graph, seen = training.experience.graph, training.whole.expected > 0
     points, district = coordinates(graph), districts(graph, _DISTRICT_SIZE)
@@ -47,10 +47,11 @@ def gbm(training: Training) -> np.ndarray:
         )
         return model.fit(rows[used], np.concatenate([fold.claims[seen] for fold in folds]) / weight, weight), rows
 
-    held, *rest = training.folds
-    if not any(fold.claims.any() for fold in rest):
+    if sum(fold.claims.any() for fold in training.folds) < 2:
         return np.full(len(seen), training.whole.level)
-    model, rows = fit(rest, _MOST_TREES)
-    losses = [held.loss(each.reshape(len(rest), -1).mean(axis=0)) for each in model.staged_predict(rows)]
+    losses = np.zeros(_MOST_TREES)
+    for held in training.held_in_turn:
+        model, rows = fit([fold for fold in training.folds if fold is not held], _MOST_TREES)
+        losses += [held.loss(each.reshape(-1, len(seen)).mean(axis=0)) for each in model.staged_predict(rows)]
     model, rows = fit(training.folds, int(np.argmin(losses)) + 1)
     return model.predict(rows).reshape(len(training.folds), -1).mean(axis=0)

@@ -48,13 +48,13 @@ def covariate_glm(training: Training) -> np.ndarray:
 
 
 def _tuned(designs: Sequence[Any], training: Training, scales: np.ndarray) -> np.ndarray:
-    """The design and the prior scale of its coefficients that best predict a fold from the others."""
-    held = training.folds[0]
-    tried = []
+    """The design and the prior scale of its coefficients that best predict each fold from the others."""
+    folds, tried = training.held_in_turn, []
     for at, design in enumerate(designs):
         losses: list[float] = []
-        for scale, factor in zip(scales, _path(design, training, training.whole - held, scales), strict=True):
-            losses.append(held.loss(factor))
+        paths = [_path(design, training, training.whole - held, scales) for held in folds]
+        for scale in scales:
+            losses.append(sum(held.loss(next(path)) for held, path in zip(folds, paths, strict=True)))
             tried.append((losses[-1], at, scale))
             if len(losses) > 2 and losses[-1] > losses[-2] > losses[-3]:
                 break

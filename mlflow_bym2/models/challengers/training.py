@@ -9,6 +9,7 @@ from scipy.special import xlogy
 from mlflow_bym2.models.protocol import Experience
 
 FOLDS = 5
+_CLAIMS_TO_TUNE_ON = 20_000
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,11 @@ class Training:
         dealt = np.random.default_rng([self.seed, FOLDS]).multinomial(counts, [1 / FOLDS] * FOLDS)
         pooled = (replace(self.experience, claims=dealt[..., k]).pooled(self.decay)[0] for k in range(FOLDS))
         return [Counts(claims, self.whole.expected / FOLDS) for claims in pooled]
+
+    @property
+    def held_in_turn(self) -> list[Counts]:
+        """The folds on which a slow method is tuned: all of a small book's, and as few as one of a large book's."""
+        return self.folds[: int(np.ceil(FOLDS * _CLAIMS_TO_TUNE_ON / max(self.whole.claims.sum(), 1)))]
 
     @cached_property
     def covariates(self) -> np.ndarray:
