@@ -11,7 +11,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "errors": ["Bym2Error", "InputError", "IntegrityError", "RefusedError", "UnavailableError"],
     "flavor": ["load_model", "log_model", "save_model"],
-    "jobs.audit": ["audit_checkpoint", "audit_log", "audit_verify"],
+    "jobs.audit": ["audit_checkpoint", "audit_keygen", "audit_log", "audit_repair", "audit_verify"],
     "jobs.check": ["check"],
     "jobs.compare": ["compare"],
     "jobs.decide": ["approve", "comment", "promote", "reject", "revoke", "rollback", "submit", "waive"],
@@ -23,13 +23,14 @@ _HOMES = {
     "jobs.import_table": ["import_table"],
     "jobs.monitor": ["monitor"],
     "jobs.pack": ["audit_pack"],
-    "jobs.policy": ["get_policy", "set_policy"],
+    "jobs.policy": ["confirm_policy", "get_policy", "name_owner", "set_policy"],
     "jobs.publish": ["resume"],
     "jobs.refresh": ["refresh"],
     "jobs.reproduce": ["reproduce"],
     "jobs.score": ["score"],
     "jobs.screen": ["screen"],
     "jobs.select": ["select"],
+    "jobs.serve": ["serve"],
     "jobs.show": ["queue", "show"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}

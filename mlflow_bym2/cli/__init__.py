@@ -1,11 +1,14 @@
 """Commands and terminal output. Each command imports its job when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
 import os
 import signal
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
+
+from mlflow_bym2.registry.names import DEFAULT_URI
 
 _GROUPS = ["demo", "fitting", "checking", "selecting", "comparing", "screening", "deciding", "delivering", "explaining",
            "monitoring", "auditing", "serving"]  # fmt: skip
@@ -18,8 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for _group in _GROUPS:
-    if find_spec(f"{__name__}.{_group}"):
-        app.add_typer(import_module(f"{__name__}.{_group}").app)
+    app.add_typer(import_module(f"{__name__}.{_group}").app)
 
 
 def main() -> None:
@@ -28,4 +30,9 @@ def main() -> None:
     # MLflow's own default would retry a dead server for four minutes, and its logs would bury the progress.
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
+    # With no address, MLflow would take an old ./mlruns, which has no guard.
+    os.environ.setdefault("MLFLOW_TRACKING_URI", DEFAULT_URI)
+    # Importing the libraries makes millions of objects that never die, and the collector would scan them many times.
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
     app(prog_name="mlflow-bym2")

@@ -10,6 +10,7 @@ from types import UnionType
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Union, get_args, get_origin
 
 import typer
+from pydantic import BeforeValidator
 
 from mlflow_bym2.errors import Bym2Error
 from mlflow_bym2.progress import Advance, watching
@@ -87,13 +88,15 @@ def _options(settings: type[Settings], declared: set[str]) -> Iterator[inspect.P
             continue
         default = ", ".join(map(str, field.default)) if isinstance(field.default, tuple) else field.default
         shown = "" if field.is_required() or default in (None, "") or default is False else f" Default: {default}."
-        kind = _typer_type(field.annotation)
+        kind = _typer_type(field.rebuild_annotation())
         yield _option(key, kind | None, typer.Option(help=f"{field.description}{shown}", show_default=False))
     yield _option("config", Path | None, typer.Option(help="TOML file that holds any of these options."))
 
 
 def _typer_type(annotation: Any) -> Any:
     origin, inner = get_origin(annotation), get_args(annotation)
+    if origin is Annotated and inner[0] is float and any(isinstance(each, BeforeValidator) for each in inner):
+        return str  # The schema reads it, as it does 10%.
     if origin in (Union, UnionType, Annotated):
         return _typer_type(inner[0])
     if origin is tuple:

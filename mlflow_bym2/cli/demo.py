@@ -33,7 +33,8 @@ def render_demo(result: Demo, console: "Console") -> None:
         console.print(f"  export MLFLOW_TRACKING_URI={shlex.quote(result.tracking_uri)}", soft_wrap=True)
     console.print(f"  mlflow-bym2 show {name} {live}")
     console.print(f"  mlflow-bym2 audit log {name}")
-    console.print("  mlflow-bym2 serve    # then open the console at http://127.0.0.1:5000/bym2/")
+    console.print("  MLFLOW_AUTH_ADMIN_PASSWORD='12 or more characters of your own' mlflow-bym2 serve", soft_wrap=True)
+    console.print("Then open the console at http://127.0.0.1:5000/bym2/ and sign in as admin.")
 
 
 @command(app, render_demo)

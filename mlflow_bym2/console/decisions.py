@@ -63,7 +63,7 @@ def decision_from(form: MultiDict[str, str], version: int) -> Decision:
         raise InputError("The form does not say which table it showed. Reload the page and try again.")
     if not form.get("reason", "").strip():
         raise InputError("Give a reason.")
-    days = {key: f"{form[key]}T00:00:00Z" for key in ("not_before", "until") if form.get(key)}
+    days = {key: form[key] for key in ("not_before", "until") if form.get(key)}
     return Decision.gather(
         verb=form.get("verb"),
         version=version,

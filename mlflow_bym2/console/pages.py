@@ -113,7 +113,7 @@ def _review(name: str, number: int, refusal: Verdict | None = None) -> str:
     status, events = registry().status(name, number), registry().events(name, version=number)
     page = html.version_page(Subject.registered(status, partial(registry().evidence, name), events))
     lead = f"The last {_EVENTS_A_PAGE}; the timeline has the rest." if len(events) > _EVENTS_A_PAGE else "Newest first."
-    activity = Section("activity", "Activity", lead, [events_table(events[::-1][:_EVENTS_A_PAGE])])
+    activity = Section("activity", "Activity", lead, [events_table(events[::-1][:_EVENTS_A_PAGE], of_one_version=True)])
     page["sections"].insert(-1, activity)
     # The confirmation is read from the ledger, so that no address can make the page claim what did not happen.
     done = next((event for event in events if event.seq == request.args.get("recorded", type=int)), None)
@@ -146,7 +146,7 @@ def _finish(response: Response) -> Response:
     response.headers.update({"Content-Security-Policy": "frame-ancestors 'none'", "Cache-Control": "no-store"})
     response.vary.add("Accept-Encoding")
     if request.accept_encodings["gzip"]:
-        response.set_data(gzip.compress(response.get_data(), compresslevel=3))
+        response.set_data(gzip.compress(response.get_data(), compresslevel=1))
         response.content_encoding = "gzip"
     return response
 

@@ -7,6 +7,7 @@ from flask import url_for
 from mlflow_bym2.report.blocks import Block, Cell, Fact, Facts, Section, Text, table
 from mlflow_bym2.report.sections.summary import state_cell
 from mlflow_bym2.report.wording import MISSING, day, number, spoken
+from mlflow_bym2.schema.ledger import REGISTRY
 from mlflow_bym2.schema.status import ModelSummary, Queue, Waiting
 
 _FOR_OTHERS = 200
@@ -46,10 +47,7 @@ def queue_sections(queue: Queue) -> list[Section]:
 def _waiting(items: Iterable[Waiting], folded_as: str = "", note: str = "") -> Block:
     rows = (
         [
-            Cell(
-                f"{item.name}, {f'version {item.version}' if item.version else 'policy'}",
-                link=address(item.name, item.version),
-            ),
+            _item(item),
             state_cell(item.state) if item.state else Cell("Proposed", tone="info"),
             spoken(item.need.text),
             day(item.since),
@@ -57,6 +55,13 @@ def _waiting(items: Iterable[Waiting], folded_as: str = "", note: str = "") -> B
         for item in items
     )
     return table(folded_as, ["Item", "State", "Needs", ">Since"], rows, note=note, folded=bool(folded_as))
+
+
+def _item(item: Waiting) -> Cell:
+    if item.name == REGISTRY:
+        return Cell("The registry's default policy")
+    what = f"version {item.version}" if item.version else "policy"
+    return Cell(f"{item.name}, {what}", link=address(item.name, item.version))
 
 
 def _models(models: Iterable[ModelSummary]) -> Block:

@@ -14,15 +14,20 @@ from mlflow_bym2.schema.evidence import Evidence
 from mlflow_bym2.schema.fit import Part
 
 _ROUNDING = 1e-5
+_SOLVER = 1e-3
 _MOST_ERRORS = 8.0  # Of 200,000 areas, with errors that are themselves estimated.
 _WIDEST = 3.0  # Two independent runs differ by 1.4 errors.
 _QUANTILE_ERROR = 3.5  # Of a 2.5% bound, over that of the mean, allowing for the lower ESS in the tails.
 
 
 def table_differences(stored: pl.DataFrame, refit: Evidence) -> Iterator[str]:
-    assert refit.effects is not None
     if stored["area"].sort().to_list() != refit.table["area"].to_list():
         yield "The table's areas are not those of the map."
+        return
+    if refit.effects is None:  # A challenger draws nothing, but its solver stops short of exactness.
+        close = np.isclose(stored.sort("area")["indicated"], refit.table["indicated"], rtol=_SOLVER, atol=0)
+        if len(odd := refit.table["area"].filter(~close)):
+            yield f"indicated differs from the refit's in {examples(odd)}."
         return
     fewest = refit.effects.group_by("area").agg(pl.min("ess_bulk")).sort("area")["ess_bulk"].fill_null(1.0)
     error = (refit.table["ln_sd"] / fewest.sqrt()).to_numpy()

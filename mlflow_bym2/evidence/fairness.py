@@ -11,6 +11,7 @@ from mlflow_bym2.evidence.scores import experienced, quantile_groups
 from mlflow_bym2.geography.graph import AreaGraph
 from mlflow_bym2.schema.assessment import Interval, Outcomes, Quintile
 from mlflow_bym2.schema.record import RefreshSettings
+from mlflow_bym2.tables.cells import ROW
 from mlflow_bym2.tables.reader import Table, read_table
 
 MOST_COLUMNS = 50
@@ -27,9 +28,10 @@ def read_profile(settings: RefreshSettings, graph: AreaGraph) -> pl.DataFrame | 
             raise InputError("--profile-column names a column of --profile, which was not given.")
         return None
     table = read_table(settings.profile, settings, what="area profile", expecting=settings.profile_column)
-    names = (settings.area, settings.map_id or "area", "area")
-    key = next(filter(None, map(table.find, names)), table.columns[0])
-    columns = list(dict.fromkeys(settings.profile_column)) or _numeric_columns(table, key)
+    named = next(filter(None, map(table.find, (settings.area, settings.map_id or "area"))), None)
+    head = next(table.batches(text=[named] if named and settings.profile_column else table.columns))
+    key = _id_column(table, head, graph, named)
+    columns = list(dict.fromkeys(settings.profile_column)) or _numeric_columns(table, head, key)
     if len(columns) > MOST_COLUMNS:
         raise InputError(
             f"{table.name} has {len(columns)} columns of numbers, over the limit of {MOST_COLUMNS}. "
@@ -44,21 +46,30 @@ def read_profile(settings: RefreshSettings, graph: AreaGraph) -> pl.DataFrame | 
     wider = pl.DataFrame({"area": graph.ids, "#in": match_keys(graph.ids, rows["area"])})
     wider = wider.join(own, on="area", how="anti").join(rows, left_on="#in", right_on="area").drop("#in")
     profile = pl.concat([own, wider]).sort("area")
-    if profile.is_empty():
-        raise InputError(
-            f"In {table.name}, column {key!r} names no area of the map: {examples(rows['area'].head(3))}, where the "
-            f"map has {examples(graph.ids.head(3))}. Name the column of ids {settings.area!r}, or put it first."
-        )
     if blank := [name for name in columns if profile[name].is_null().all()]:
         raise InputError(f"In {table.name}, {examples(blank)} is blank for every area of the map. Leave it out.")
     return profile
 
 
-def _numeric_columns(table: Table, key: str) -> list[str]:
+def _id_column(table: Table, head: pl.DataFrame, graph: AreaGraph, named: str | None) -> str:
+    """The column that is named as the book's or the map's ids are, or else the one that names the most areas."""
+
+    def matches(name: str) -> int:
+        return max(match_keys(head[name], graph.ids).drop_nulls().n_unique(), match_keys(graph.ids, head[name]).count())
+
+    key = named if named and matches(named) else max(head.drop(ROW).columns, key=matches)
+    if not matches(key):
+        raise InputError(
+            f"In {table.name}, no column names an area of the map, such as {examples(graph.ids.head(3))}. "
+            f"Its columns are {examples(table.columns)}. Give a profile of the map's own areas."
+        )
+    return key
+
+
+def _numeric_columns(table: Table, head: pl.DataFrame, key: str) -> list[str]:
     """Those that are mostly numbers, so that one mistyped cell is reported and does not drop its column."""
-    others = [name for name in table.columns if name != key]
-    cells = next(table.batches(ids=[key], text=others))
-    found = [name for name in others if (cells[name].drop_nulls().str.contains(_NUMERIC).mean() or 0) > 0.5]  # type: ignore[operator]
+    numeric = {name: head[name].drop_nulls().str.contains(_NUMERIC) for name in table.columns if name != key}
+    found = [name for name, cells in numeric.items() if 2 * cells.sum() > len(cells)]
     if not found:
         raise InputError(f"{table.name} has no column of numbers beside {key!r}. Add the measures to group areas by.")
     return found

@@ -106,7 +106,8 @@ def mix(areas: pl.DataFrame) -> pl.DataFrame:
         order = column.arg_sort()
         return column.gather(order).gather(np.searchsorted(areas["exposure"].gather(order).cum_sum(), points))
 
-    return pl.DataFrame([sampled(column) for column in areas.drop("exposure")])
+    # Evidently cannot draw a column that is constant but for rounding error.
+    return pl.DataFrame([sampled(column).round_sig_figs(9) for column in areas.drop("exposure")])
 
 
 def alerts(found: PerilExperience) -> Iterator[str]:
@@ -120,4 +121,5 @@ def alerts(found: PerilExperience) -> Iterator[str]:
     for family, groups in families.items():
         if out := sorted((group for group in groups if group.alert), key=lambda group: -abs(group.ratio.value - 1)):
             labels = examples([group.label for group in out], 3)
-            yield f"A/E of {found.peril!r} is out of line in the {family} {labels} ({out[0].ratio.value:.2f} in the first)."
+            first = f"{out[0].ratio.value:.2f} in the first"
+            yield f"A/E of {found.peril!r} is out of line in the {family} {labels} ({first})."

@@ -45,7 +45,7 @@ def noise_drift(evidence: Evidence, frequencies: Sequence[Frequency], baseline: 
 
     most = _FEWEST_HISTORIES if first.challenger else _MOST_HISTORIES
     drifts = np.array([one_history() for _ in range(np.clip(_AREAS_SIMULATED // len(weight), _FEWEST_HISTORIES, most))])
-    drifts *= np.sqrt(np.mean([timeline.independence() for timeline in timelines]))
+    drifts *= np.sqrt(np.mean([timeline.dispersion() for timeline in timelines]))
     return NoiseDrift(**named, weighted=drifts.mean(), sd=drifts.std(ddof=1))
 
 

@@ -22,6 +22,8 @@ class Timeline:
     then: np.ndarray
     known: np.ndarray
     """The share of each row of `then` that the earlier version had: under 1 for a year that was still open."""
+    scatter: float
+    """Pearson's dispersion from one of the earlier version's own periods to the next, and at least 1."""
     may_overlap: bool
     """Whether rows that stand apart here may yet hold the same claims, as two books without periods may."""
 
@@ -42,6 +44,7 @@ class Timeline:
             now=len(own) + np.arange(len(periods)),
             then=then,
             known=np.minimum(before.claims.sum(axis=1) / np.maximum(claims[then].sum(axis=1), 1e-9), 1)[:, None],
+            scatter=max(1.0, _scatter(before.claims, before.expected)),
             may_overlap=any(history.may_overlap(fitted[row], period) for row in own for period in periods),
         )
 
@@ -70,13 +73,22 @@ class Timeline:
         cost = shared_cost[self.now] + rng.gamma(shape * (now - shared[self.now]))
         return Costs(now, mean * cost / shape, shape), Costs(then, mean * shared_cost[self.then] / shape, shape)
 
-    def independence(self) -> float:
-        """From 1 for windows with no hidden claims in common to 0 for the same claims: their Pearson dispersion."""
+    def dispersion(self) -> float:
+        """The variance of what differs between the two windows, over that of independent Poisson counts.
+
+        Real claims scatter more than that, as the earlier version's own periods show. Windows that hide claims in
+        common scatter less. New periods can only lower the figure, so a fault in them cannot pass for noise.
+        """
+        claims, expected = self.experience.claims, self.experience.expected
         if not self.may_overlap:
-            return 1.0
-        whole = self.experience
-        claims, expected = (np.stack([x[self.now].sum(0), x[self.then].sum(0)]) for x in (whole.claims, whole.expected))
-        used = (expected > 0).all(axis=0) & claims.any(axis=0)
-        total, share = claims[:, used].sum(0), expected[0, used] / expected[:, used].sum(0)
-        pearson = (claims[0, used] - total * share) ** 2 / (total * share * (1 - share))
-        return min(1.0, float(pearson.mean())) if used.any() else 1.0
+            return self.scatter
+        windows = (np.stack([x[self.now].sum(axis=0), x[self.then].sum(axis=0)]) for x in (claims, expected))
+        return min(self.scatter, _scatter(*windows))
+
+
+def _scatter(claims: np.ndarray, expected: np.ndarray) -> float:
+    """Pearson's dispersion of each row's claims against the next row's, given their total; else 1."""
+    total, both = claims[1:] + claims[:-1], expected[1:] * expected[:-1]
+    used = (both > 0) & (total > 0)
+    gap = claims[1:] * expected[:-1] - claims[:-1] * expected[1:]
+    return float(np.mean(gap[used] ** 2 / (total * both)[used])) if used.any() else 1.0

@@ -10,6 +10,9 @@ from mlflow_bym2.schema.ledger import Actor
 from mlflow_bym2.schema.status import Approval, State, Waiver
 from mlflow_bym2.schema.verdict import GateResult
 
+_ABOUT_THE_BOOK = ("data_quality", "unmapped_exposure")
+"""The evidence holds totals by area and not the book, so no refit can confirm these."""
+
 
 @dataclass(frozen=True)
 class Role:
@@ -38,7 +41,9 @@ def owners(model: ModelState) -> Role:
 
 def reviewers(model: ModelState) -> Role:
     policy = model.policy
-    return Role("a validator or an owner", policy.validators and tuple(dict.fromkeys(policy.validators + policy.owners)))
+    return Role(
+        "a validator or an owner", policy.validators and tuple(dict.fromkeys(policy.validators + policy.owners))
+    )
 
 
 @dataclass(frozen=True)
@@ -85,7 +90,7 @@ class Case:
         return gates
 
     def _judged(self, gate: str, result: GateResult) -> GateResult:
-        if result.basis == "attested" and self.reproduced:
+        if result.basis == "attested" and self.reproduced and gate not in _ABOUT_THE_BOOK:
             result = result.model_copy(update={"basis": "reproduced"})
         if result.status in ("fail", "warn") and gate in self.waivers and gate not in self.unwaivable:
             waiver = self.waivers[gate]
@@ -99,7 +104,11 @@ class Case:
     @cached_property
     def bars(self) -> tuple[str, ...]:
         """What keeps the version from going live that no waiver can lift."""
-        bars = [f"{gate} fails: {self.gates[gate].message}" for gate in self.with_status("fail") if gate in self.unwaivable]
+        bars = [
+            f"{gate} fails: {self.gates[gate].message}" for gate in self.with_status("fail") if gate in self.unwaivable
+        ]
+        if self.version.fitted_kind == "preview" and not bars:
+            bars.append("A preview is approximate and can never go live.")
         if self.disputed_by:
             bars.append(f"The reproduction by {' and '.join(self.disputed_by)} disagrees with its evidence.")
         if self.version.fitted_kind == "imported" and self.model.spells and self.version.phase != "live":

@@ -65,6 +65,20 @@ def place_of(name: str, seq: int) -> str:
     return f"{name} event {seq}"
 
 
+def verify_anchors(name: str, events: Iterable[Event], anchors: Iterable[Head]) -> list[Finding]:
+    """Find where a chain departs from the heads that checkpoints vouch for."""
+    hashes, findings = {event.seq: event.hash for event in events}, []
+    for anchor in anchors:
+        if anchor.seq not in hashes:
+            problem = "A checkpoint vouches for it, but it is gone: the ledger's tail was cut."
+        elif hashes[anchor.seq] != anchor.hash:
+            problem = "It is not the event that a checkpoint vouches for: the chain was rebuilt, here or earlier."
+        else:
+            continue
+        findings.append(Finding(place=place_of(name, anchor.seq), problem=problem))
+    return findings
+
+
 def verify_chain(name: str, events: Iterable[Event]) -> list[Finding]:
     """Find each event that was edited, removed or moved. Only a checkpoint can expose a cut tail."""
     findings, seq, previous = [], GENESIS.seq, GENESIS.hash

@@ -29,7 +29,9 @@ def confirmers(model: ModelState, proposal: Proposal) -> Role:
 
 def who_confirms(model: ModelState, proposal: Proposal) -> str:
     role = confirmers(model, proposal)
-    return f"an administrator other than {' and '.join(role.barred)}" if _is_administrative(model, proposal) else str(role)
+    return (
+        f"an administrator other than {' and '.join(role.barred)}" if _is_administrative(model, proposal) else str(role)
+    )
 
 
 def may_confirm(model: ModelState, proposal: Proposal, actor: Actor) -> bool:

@@ -60,7 +60,9 @@ def describe(case: Case, record: Record, run_id: str | None) -> VersionStatus:
 
 def needs(case: Case) -> Iterator[Need]:
     def need(action: Any, role: Role, text: str) -> Need:
-        return Need(action=action, who=str(role), text=text.replace("{}", str(role), 1), mine=role.held_by(case.actor.name))
+        return Need(
+            action=action, who=str(role), text=text.replace("{}", str(role), 1), mine=role.held_by(case.actor.name)
+        )
 
     model, authors = case.model, Role("its author", case.version.authors)
     if case.state == "live" and model.restored_by:
@@ -72,7 +74,9 @@ def needs(case: Case) -> Iterator[Need]:
     elif case.bars:
         yield need("refresh", authors, f"A new version from {{}}: this one cannot go live. {' '.join(case.bars)}")
     elif case.waivable_failures:
-        yield need("waive", case.waiver_givers, f"A waiver of {', '.join(case.waivable_failures)} from {{}}, or a new refresh.")
+        yield need(
+            "waive", case.waiver_givers, f"A waiver of {', '.join(case.waivable_failures)} from {{}}, or a new refresh."
+        )
     elif case.state == "draft":
         yield need("submit", authors, "Submission for review by {}.")
     elif case.awaits_reproduction:
@@ -106,7 +110,9 @@ def waiting(model: ModelState, actor: Actor, now: datetime, unwaivable: frozense
 def summarise(model: ModelState, now: datetime) -> ModelSummary:
     since, due = model.spells[-1].since if model.spells else None, model.review_due
     overdue = due is not None and due <= now
-    return ModelSummary(name=model.name, latest=model.latest, live=model.live, live_since=since, review_due=due, overdue=overdue)
+    return ModelSummary(
+        name=model.name, latest=model.latest, live=model.live, live_since=since, review_due=due, overdue=overdue
+    )
 
 
 def _turned_down(version: VersionState) -> bool:

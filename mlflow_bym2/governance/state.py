@@ -85,6 +85,14 @@ class ModelState(Stored):
     def live_at(self, moment: datetime) -> int | None:
         return next((spell.version for spell in reversed(self.spells) if spell.since <= moment), None)
 
+    def baselines(self, number: int, now: datetime) -> dict[str, int]:
+        """The versions with which one of this number is compared."""
+        previous = max(
+            (n for n, other in self.versions.items() if n < number and other.kind != "preview"), default=None
+        )
+        roles = {"live": self.live, "year_ago": self.live_at(now - timedelta(days=365)), "previous": previous}
+        return {role: other for role, other in roles.items() if other}
+
     def binding(self, number: int) -> Binding:
         live = self.versions[self.live].model if self.live else None
         return Binding(model=self.versions[number].model, policy=self.policy_digest, live=live)
@@ -132,7 +140,9 @@ def _with(version: VersionState, **changes: Any) -> VersionState:
 
 def _registered(event: Event) -> VersionState:
     facts = {key: event.details[key] for key in ("kind", "fitted_kind", "model", "evidence", "table", "authors")}
-    return VersionState.model_validate(facts | {"registered_at": event.at, "moved_at": event.at, "registered_seq": event.seq})
+    return VersionState.model_validate(
+        facts | {"registered_at": event.at, "moved_at": event.at, "registered_seq": event.seq}
+    )
 
 
 def _model_changes(model: ModelState, event: Event) -> dict[str, Any]:

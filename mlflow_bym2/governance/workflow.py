@@ -11,14 +11,14 @@ These hold after any sequence of decisions:
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, NoReturn
 
 from pydantic_core import to_jsonable_python
 
 from mlflow_bym2.errors import RefusedError, examples
 from mlflow_bym2.governance.case import Case, Role, owners, reviewers
 from mlflow_bym2.governance.chain import Entry, link
-from mlflow_bym2.governance.state import ModelState, apply, same_person
+from mlflow_bym2.governance.state import ModelState, VersionState, apply, same_person
 from mlflow_bym2.schema.ledger import Action, Actor, Decision, Event, Verb
 
 ACTIONS: dict[Verb, Action] = {
@@ -39,6 +39,17 @@ def subject(model: ModelState, decision: Decision) -> int | None:
     return model.restorable if decision.verb == "rollback" else decision.version
 
 
+def refuse_rollback(model: ModelState) -> NoReturn:
+    raise RefusedError(
+        f"{model.name} has no previous live version to restore. Any other version needs `submit` and a new approval."
+    )
+
+
+def needs_verdict(version: VersionState, verb: Verb) -> bool:
+    """Whether a decision rests on the gates as they are now. A rollback or a comment never waits for them."""
+    return verb in ("submit", "waive") if version.phase == "retired" else version.is_open and verb != "comment"
+
+
 def decide(case: Case, decision: Decision) -> Entry:
     """The entry that records a decision on its `subject`. Raises RefusedError with the reasons against it."""
     if reasons := _stale(case, decision) or objections(case, decision.verb) or list(_faults(case, decision)):
@@ -50,7 +61,9 @@ def decide(case: Case, decision: Decision) -> Entry:
     if decision.verb in ("comment", "rollback"):
         return entry
     if decision.verb == "waive":
-        case = replace(case, model=apply(case.model, link(case.model.name, case.model.head, entry, case.actor, case.now)))
+        case = replace(
+            case, model=apply(case.model, link(case.model.name, case.model.head, entry, case.actor, case.now))
+        )
     return replace(entry, details={**entry.details, "gates": case.gates, "binding": case.model.binding(case.number)})
 
 
@@ -61,7 +74,7 @@ def objections(case: Case, verb: Verb) -> list[str]:
 
 def repeats(last: Event, actor: Actor, decision: Decision, now: datetime) -> bool:
     """Whether the model's last decision was this same request, sent again because its answer was lost."""
-    version = last.details["replaces"] if last.action == "rolled_back" else last.version
+    version = last.details.get("replaces") if last.action == "rolled_back" else last.version
     options = to_jsonable_python({"gate": decision.gate, "until": decision.until, "not_before": decision.not_before})
     return (
         is_recent(last, actor, decision.reason, now)

@@ -1,15 +1,16 @@
 """The main job: from a book and a map to a registered version with its evidence."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mlflow_bym2.evidence.assess import assess
 from mlflow_bym2.evidence.fairness import read_profile
 from mlflow_bym2.files import sha256_of
-from mlflow_bym2.inputs.book import read_book
+from mlflow_bym2.inputs.book import Book, read_book
 from mlflow_bym2.inputs.validation import table_suites
-from mlflow_bym2.jobs.estimate import Estimator
+from mlflow_bym2.jobs.estimate import Estimated, Estimator
 from mlflow_bym2.jobs.publish import ARTIFACTS, new_record, publish
 from mlflow_bym2.jobs.run_contents import parameters_of
 from mlflow_bym2.jobs.runs import tracked_run, workspace
@@ -19,7 +20,8 @@ from mlflow_bym2.rating.selection import deploy
 from mlflow_bym2.registry.client import connect
 from mlflow_bym2.schema.base import Source
 from mlflow_bym2.schema.evidence import Baselines, Evidence
-from mlflow_bym2.schema.record import RefreshSettings
+from mlflow_bym2.schema.record import Kind, RefreshSettings
+from mlflow_bym2.schema.selection import SelectionRules
 from mlflow_bym2.schema.status import VersionStatus
 
 if TYPE_CHECKING:
@@ -34,38 +36,35 @@ def refresh(book: Source = None, *, config: str | Path | None = None, **options:
     with stopwatch() as seconds, tracked_run(settings.name, parameters=parameters_of(settings)):
         evidence = _evidence(settings, registry.baselines(settings.name))
         status = publish(evidence.noting(seconds=dict(seconds)), settings.name)
-    return status.model_copy(update={"seconds": {"sample": 0.0} | seconds})
+    notices = *(evidence.record.selection.notes if evidence.record.selection else ()), *status.notices
+    # A preview is always blocked, and that is what was asked for.
+    made = {"seconds": {"sample": 0.0} | seconds, "notices": notices, "just_made": not settings.preview}
+    return status.model_copy(update=made)
 
 
 def _evidence(settings: RefreshSettings, baselines: Baselines) -> Evidence:
     book = read_book(settings)
-    graph, profile = book.graph, read_profile(settings, book.graph)
-    record = new_record(
-        "preview" if settings.preview else "bym2", settings=settings, book=book.summary, map=graph.summary
-    )
-    estimated = Estimator(graph, book.inputs, book.covariates, book.summary, settings).estimate()
-    areas, edges = graph.frames()
-    evidence = Evidence(
-        record.model_copy(update={"parts": estimated.parts}),
-        estimated.table,
-        inputs=book.inputs,
-        covariates=book.covariates,
-        areas=areas,
-        edges=edges,
-        outlines=graph.outlines,
-        effects=estimated.effects,
-        traces=estimated.traces,
-        successors=book.successors,
-        profile=profile,
-    )
-    with stage("select", "Selecting and validating the table"):
-        evidence = deploy(evidence, settings, baselines.live, settings)
+    profile = read_profile(settings, book.graph)
+    if not settings.preview and settings.model_fields_set & set(SelectionRules.model_fields):
+        # Rules that no table can meet should be refused in seconds, and not after the sampling.
+        _selected(book, settings.model_copy(update={"preview": True, "decay": 1.0}), baselines)
+    evidence, estimated = _selected(book, settings, baselines)
+    with stage("validate", "Validating the table"):
         evidence = evidence.noting(validation=(*book.validation, *table_suites(evidence.table, settings)))
     if settings.preview:
         return evidence
     with stage("assess", "Back-testing"):
-        evidence = assess(evidence, graph, baselines, fits=estimated.fits, draws=estimated.draws)
+        evidence = replace(evidence, profile=profile)
+        evidence = assess(evidence, book.graph, baselines, fits=estimated.fits, draws=estimated.draws)
     return _with_posteriors(with_drift(evidence, baselines), estimated.fits)
+
+
+def _selected(book: Book, settings: RefreshSettings, baselines: Baselines) -> tuple[Evidence, Estimated]:
+    estimated = Estimator(book.graph, book.inputs, book.covariates, book.summary, settings).estimate()
+    kind: Kind = "preview" if settings.preview else "bym2"
+    record = new_record(kind, settings=settings, book=book.summary, map=book.graph.summary, parts=estimated.parts)
+    evidence = Evidence(record, estimated.table, effects=estimated.effects, traces=estimated.traces, **book.frames())
+    return deploy(evidence, settings, baselines.live, settings), estimated
 
 
 def with_drift(evidence: Evidence, baselines: Baselines) -> Evidence:

@@ -26,7 +26,8 @@ def reproduce(name: str, version: int) -> Reproduced:
     """Only someone who is not an author turns the version's attested gates into reproduced ones."""
     registry = connect()
     stored = registry.evidence(name, version)
-    live = registry.live(name, stored.record.created_at)
+    selection = stored.record.selection
+    live = selection.against if selection else registry.live(name, stored.record.created_at)
     baselines = Baselines(live=Baseline(live, registry.evidence(name, live)) if live else None)
     refit = _refit(stored, baselines)
     differences = (
@@ -47,11 +48,18 @@ def reproduce(name: str, version: int) -> Reproduced:
 
 def _refit(stored: Evidence, baselines: Baselines) -> Evidence:
     settings, book = stored.record.settings, stored.record.book
-    if fitted_kind(stored) != "bym2":
-        raise InputError(f"Only a BYM2 fit can be reproduced. This table's kind is {fitted_kind(stored)}.")
+    if (kind := fitted_kind(stored)) not in ("bym2", "challenger"):
+        raise InputError(f"A table of the kind {kind} has no fit to reproduce.")
     if not (settings and book) or stored.inputs is None or stored.areas is None or stored.edges is None:
         raise InputError("The evidence lacks the settings, inputs or map that a refit needs.")
     graph = AreaGraph.from_frames(stored.areas, stored.edges)  # Scaled afresh, not as the record says.
+    if kind == "challenger":
+        from mlflow_bym2.evidence.league import challenger_table
+        from mlflow_bym2.models.challengers import challenger
+
+        smoother = challenger(stored.record.method, decay=settings.decay or 1.0, seed=settings.seed)
+        table = challenger_table(smoother, graph, stored.inputs, stored.covariates, book)
+        return assess(replace(stored, table=table, effects=None), graph, baselines, smoother=smoother)
     estimated = Estimator(graph, stored.inputs, stored.covariates, book, settings).estimate()
     refit = replace(stored, table=estimated.table, effects=estimated.effects, traces=estimated.traces)
     with stage("assess", "Back-testing"):

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 import polars as pl
 
-from mlflow_bym2.areas import Keys, match_keys
+from mlflow_bym2.areas import Keys, match_keys, sector_of
 from mlflow_bym2.errors import InputError, examples
 from mlflow_bym2.schema.columns import PUBLIC
 from mlflow_bym2.schema.evidence import Evidence
@@ -51,6 +51,7 @@ class Lookup:
         # District BN11 is spelt like sector BN1 1 without its space, so districts are looked up apart.
         places = self.rows.select("rated_as", "match").with_row_index("place")
         self._areas = places.filter(pl.col("match") != "district").drop("match")
+        self._sectors = self._areas.filter(pl.col("rated_as") == sector_of(self._areas["rated_as"]))
         self._districts = places.filter(match="district").drop("match")
         self._padded = pl.concat([self.rows, pl.select(match=pl.lit("unknown", MATCH))], how="diagonal").rechunk()
         self._units_matter = self._areas["rated_as"].str.contains(r"\p{L}\s*\p{L}\s*$").any()
@@ -78,7 +79,7 @@ class Lookup:
         is_unit = ids.str.tail(2).is_in(_UNITS).fill_null(False)
         if self._units_matter or not is_unit.any():
             return _once_each(ids, self._resolve)
-        units = _once_each(ids.filter(is_unit).str.head(-2), lambda stems: self._resolve(stems + "AA"))
+        units = _once_each(ids.filter(is_unit).str.head(-2), self._resolve_stems)
         if is_unit.all():
             return units
         others = _once_each(ids.filter(~is_unit), self._resolve)
@@ -87,6 +88,10 @@ class Lookup:
             .scatter(is_unit.arg_true(), units)
             .scatter((~is_unit).arg_true(), others)
         )
+
+    def _resolve_stems(self, stems: pl.Series) -> pl.Series:
+        places = _place_in(self._sectors, stems)
+        return self._resolve(stems + "AA") if places.has_nulls() else places
 
     def _resolve(self, ids: pl.Series) -> pl.Series:
         places = _place_in(self._areas, ids)

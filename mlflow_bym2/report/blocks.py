@@ -17,6 +17,11 @@ class Cell:
     """The text is an area's key, which a page can find on its map."""
     link: str = ""
 
+    @property
+    def is_short(self) -> bool:
+        """Too short to be worth wrapping."""
+        return max(len(self.text), len(self.note)) <= 22
+
 
 @dataclass(frozen=True)
 class Text:

@@ -79,8 +79,7 @@ class Chart(Drawing):
         super().__init__(description, size)
         left = 12 + _LETTER * max((len(label) for _, label in y.ticks), default=0)
         self._x, self._y = x, y
-        self._across, self._up = (left, self.width - 14), (self.height - (40 if x.title else 24), 26)
-        self._key_ends = self.width - 14.0
+        self._across, self._up = (left, self.width - 20), (self.height - (40 if x.title else 24), 26)
         self.text(0, 12, y.title, "start")
         self.text(sum(self._across) / 2, self.height - 5, x.title)
         for value, label in y.ticks:
@@ -96,9 +95,9 @@ class Chart(Drawing):
         self.add("polyline", points=points, fill="none", stroke=colour, stroke_width=width, stroke_opacity=opacity)
         return self
 
-    def dots(self, xs: ArrayLike, ys: ArrayLike, colour: str = BLUE, *, hollow: bool = False) -> "Chart":
+    def dots(self, xs: ArrayLike, ys: ArrayLike, colour: str = BLUE) -> "Chart":
         for x, y in self._points(xs, ys):
-            self.add("circle", cx=x, cy=y, r=3.5, fill="#fff" if hollow else colour, stroke=colour, stroke_width=1.5)
+            self.add("circle", cx=x, cy=y, r=4, fill=colour)
         return self
 
     def whiskers(self, xs: ArrayLike, lows: ArrayLike, highs: ArrayLike, colour: str = BLUE) -> "Chart":
@@ -122,16 +121,6 @@ class Chart(Drawing):
         """A dashed reference line."""
         at, (x1, x2) = float(self._py(y)), self._across
         self.add("line", x1=x1, x2=x2, y1=at, y2=at, stroke=INK, stroke_dasharray="4 3")
-        return self
-
-    def key(self, name: str, colour: str, *, hollow: bool = False) -> "Chart":
-        """Add to the legend, which grows leftwards."""
-        start = self._key_ends - _LETTER * len(name)
-        self.text(start, 12, name, "start", INK)
-        self.add(
-            "circle", cx=start - 9, cy=8, r=3.5, fill="#fff" if hollow else colour, stroke=colour, stroke_width=1.5
-        )
-        self._key_ends = start - 24
         return self
 
     def _px(self, values: ArrayLike) -> np.ndarray:

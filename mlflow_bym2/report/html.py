@@ -8,6 +8,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
+from pydantic_core import to_json
 
 from mlflow_bym2 import __version__
 from mlflow_bym2.report.maps import map_data
@@ -35,7 +36,7 @@ def version_page(subject: Subject) -> dict[str, Any]:
 @cache
 def environment() -> Environment:
     jinja = Environment(loader=TEMPLATES, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    jinja.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    jinja.policies.update({"json.dumps_function": lambda value: to_json(value).decode(), "json.dumps_kwargs": {}})
     jinja.filters.update(titled=titled, spoken=spoken)
     style, script = _asset("style.css"), _asset("map.js") + _asset("search.js")
     # Only our own style and script may run, so that markup in a name would be inert even if it were not escaped.

@@ -67,10 +67,10 @@ class Subject:
     def areas(self) -> pl.DataFrame:
         """The table, with the baseline's factor as `live`, and the `change` from it."""
         table = self.evidence.table
-        if self.baseline:
-            before = changes(self.evidence, self.baseline).select("area", "live")
-            table = table.drop("live").join(before, on="area", how="left", maintain_order="left")
-        return table.with_columns(change=pl.col("relativity") / pl.col("live") - 1)
+        if not self.baseline:
+            return table.with_columns(change=pl.col("relativity") / pl.col("live") - 1)
+        before = changes(self.evidence, self.baseline).select("area", "live", "change")
+        return table.drop("live").join(before, on="area", how="left", maintain_order="left")
 
     @cached_property
     def dislocation(self) -> Dislocation | None:

@@ -84,7 +84,7 @@ class Sensitivity(Stored):
 
     part: str
     prior: str
-    method: Literal["reweighted", "refitted", "unreliable"]
+    method: Literal["reweighted", "refitted"]
     pareto_k: float | None
     sigma_change: float | None = Field(description="Relative change in the mean of sigma.")
     rho_change: float | None = Field(description="Change in the mean of rho.")

@@ -1,11 +1,13 @@
 """What people ask of the registry, the events that record it, and the checkpoints that vouch for them."""
 
-from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import AfterValidator, AwareDatetime, Field, JsonValue
+from pydantic import AfterValidator, AwareDatetime, Field, JsonValue, model_validator
+from pydantic_core import to_json
 
-from mlflow_bym2.schema.base import Names, Result, Settings, Stored
+from mlflow_bym2.schema.base import ONE_OR_MANY, Names, Result, Settings, Stored
+from mlflow_bym2.schema.gates import GateName
+from mlflow_bym2.schema.moments import End, Start
 from mlflow_bym2.schema.verdict import GateResult
 
 LEDGER_FORMAT = 1
@@ -14,6 +16,7 @@ REGISTRY = ":registry"
 
 MAX_TEXT = 10_000
 MAX_NAME = 256
+MAX_DETAILS_BYTES = 200_000
 MAX_REQUEST_BYTES = 1_000_000
 
 Verb = Literal["submit", "approve", "reject", "revoke", "waive", "promote", "rollback", "comment"]
@@ -21,7 +24,7 @@ Observation = Literal["reproduced", "deployed", "monitored", "compared"]
 Action = Literal[
     "registered", "submitted", "approved", "rejected", "revoked", "waived", "promoted", "rolled_back", "ratified",
     "commented", "reproduced", "deployed", "monitored", "compared", "policy_proposed", "policy_withdrawn", "policy_set",
-    "refused", "authentication_required", "triggers_restored",
+    "refused", "authentication_required", "triggers_restored", "repaired",
 ]  # fmt: skip
 
 
@@ -43,24 +46,36 @@ class Actor(Stored):
     admin: bool = False
 
 
-class Decision(Settings):
+class Reasoned(Settings):
+    reason: Text
+
+
+class Decision(Reasoned):
     verb: Verb
     version: Number | None = Field(None, description="For a rollback, the version to take down, if it matters.")
-    reason: Text
     acknowledge: Names = Field((), max_length=100, description="approve: the gates whose warnings were read.")
-    not_before: AwareDatetime | None = Field(None, description="approve: the earliest moment of promotion.")
+    not_before: Start | None = Field(None, description="approve: the earliest moment of promotion.")
     gate: Name | None = Field(None, description="waive: the gate.")
-    until: AwareDatetime | None = Field(None, description="waive: the expiry. Default: the life of an approval.")
+    until: End | None = Field(None, description="waive: the expiry. Default: the life of an approval.")
     seen: Name | None = Field(None, description="The `binding.token` that was shown. A stale one is refused.")
 
 
-class Report(Settings):
+class Report(Reasoned):
     """Something observed about a version. `reproduced` and `deployed` need a boolean `agrees` in their details."""
 
     action: Observation
     version: Number
-    reason: Text
     details: dict[str, JsonValue] = {}
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if self.action in ("reproduced", "deployed") and not isinstance(self.details.get("agrees"), bool):
+            raise ValueError(f"the details of {self.action!r} need `agrees`, true or false")
+        if "gates" in self.details or len(to_json(self.details)) > MAX_DETAILS_BYTES:
+            raise ValueError(
+                f"details may hold {MAX_DETAILS_BYTES:,} bytes at most, and only the registry states `gates`"
+            )
+        return self
 
 
 class Event(Stored):
@@ -82,15 +97,19 @@ class Event(Stored):
     def gates(self) -> dict[str, GateResult]:
         """The verdict that the actor had before them; empty for events that need none."""
         gates = self.details.get("gates")
-        return {gate: GateResult.model_validate(r) for gate, r in gates.items()} if isinstance(gates, dict) else {}
+        if not isinstance(gates, dict):
+            return {}
+        # Canonical JSON sorts its keys; people read the gates in their usual order.
+        ordered = dict.fromkeys([*(gate for gate in get_args(GateName) if gate in gates), *gates])
+        return {gate: GateResult.model_validate(gates[gate]) for gate in ordered}
 
 
 class EventFilter(Settings):
     version: Number | None = None
-    action: Annotated[tuple[Action, ...], Field(max_length=100)] = ()
+    action: Annotated[tuple[Action, ...], ONE_OR_MANY, Field(max_length=100)] = ()
     actor: Name | None = None
-    since: datetime | None = None
-    until: datetime | None = None
+    since: Start | None = None
+    until: End | None = None
     last: Number | None = None
 
 
@@ -110,6 +129,11 @@ class Checkpoint(Result):
     at: AwareDatetime
     heads: dict[str, Head]
     signature: str = Field(description="Ed25519, in hex, over the canonical JSON of the other fields.")
+
+
+class KeyPair(Result):
+    private: str
+    public: str
 
 
 class Finding(Stored):

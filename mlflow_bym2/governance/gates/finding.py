@@ -41,6 +41,8 @@ def checked_inputs(evidence: Evidence) -> pl.DataFrame:
 
 def reweighed(evidence: Evidence) -> Evidence:
     """The evidence with its table's exposure and weights worked out again from the inputs."""
+    if not evidence.table.select(holds(pl.lit(True), "relativity", "indicated").all()).item():
+        raise MissingEvidenceError("a finite factor for every area")
     afresh = indicated_table(evidence.table, checked_inputs(evidence)).select("area", "exposure", "weight")
     return replace(evidence, table=evidence.table.update(afresh, on="area"))
 

@@ -56,6 +56,7 @@ def _method(evidence: Evidence) -> dict[str, str]:
         "stage 1": " ".join([book.stage_one, *sorted(settings.factor)]),
         "perils": ", ".join(sorted(book.perils)),
         "measure": "loss cost" if settings.amount else "frequency",
+        "large-loss cap": ", ".join(f"{cap:,.0f}" for cap in settings.large_loss) or "none",
         "weights": "premium" if settings.premium else "expected",
     }
 
@@ -71,7 +72,7 @@ def off_balance(evidence: Evidence, policy: GatePolicy, _baselines: Baselines) -
     rated, limit = reweighed(evidence).table, policy.off_balance.fail
     excess = need(table.off_balance(rated["relativity"].to_numpy(), rated["weight"].to_numpy()), "finite factors")
     return judge(
-        f"The deployed table changes the book's total by {excess:+.3%}.",
+        f"The deployed table changes the book's total by {round(excess, 5) + 0.0:+.3%}.",
         value=abs(excess),
         threshold=limit,
         failures=when(abs(excess) > limit, "Run `select` again with wider caps, more bands or more decimals."),
@@ -83,7 +84,7 @@ def dislocation(evidence: Evidence, policy: GatePolicy, baselines: Baselines) ->
         return NOTHING_LIVE
     limits = policy.dislocation
     moves = need(changes(reweighed(evidence), baselines.live), "areas in common with the live table")
-    need(float(moves["change"].sum()), "finite factors")
+    need(float(moves["change"].sum()), "finite factors in the live table")
     share = share_moving(moves, limits.change)
     return judge(
         f"{share:.1%} of exposure moves by over {limits.change:.0%}.",

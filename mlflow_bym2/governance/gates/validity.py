@@ -85,9 +85,6 @@ def prior_sensitivity(evidence: Evidence, policy: GatePolicy, _baselines: Baseli
     warnings, rho_changes, table_changes = [], [0.0], [0.0]
     for part in need(evidence.record.parts, "a fit"):
         for trial in need([t for t in tried if t.part == part.name], what := f"the sensitivity of {part.name}"):
-            if trial.method == "unreliable":
-                warnings.append(f"The draws of {part.name} cannot tell what {trial.prior} would give.")
-                continue
             rho, sigma, table = (need(x, what) for x in (trial.rho_change, trial.sigma_change, trial.table_change))
             rho_changes.append(abs(rho))
             table_changes.append(table)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from mlflow_bym2.governance.workflow import ACTIONS
 from mlflow_bym2.report.blocks import Block, Cell, Table, Text, Tone, Verdict, pairs, table
 from mlflow_bym2.report.sections.gates import signer
 from mlflow_bym2.report.sections.summary import failing, gate_names, state_cell
@@ -17,7 +18,7 @@ Link = Callable[[int], str]
 
 _TONES: dict[str, Tone] = {
     "approved": "good", "promoted": "good", "ratified": "good", "rejected": "bad", "refused": "bad",
-    "revoked": "caution", "waived": "caution", "rolled_back": "caution",
+    "revoked": "caution", "waived": "caution", "rolled_back": "caution", "repaired": "caution",
 }  # fmt: skip
 _KINDS = {"bym2": "BYM2"}
 _FINDINGS = 20
@@ -57,8 +58,10 @@ def versions_table(versions: Iterable[VersionSummary], link: Link | None = None,
     return table(title, ["Version", "State", "Kind", "Registered", "By", "Gates"], rows)
 
 
-def events_table(events: Iterable[Event], link: Link | None = None, title: str = "") -> Table:
-    rows = (
+def events_table(
+    events: Iterable[Event], link: Link | None = None, title: str = "", *, of_one_version: bool = False
+) -> Table:
+    rows: Iterable[list[Cell | str]] = (
         [
             Cell(day(event.at), f"{event.at:%H:%M} UTC, no. {event.seq}"),
             Cell(titled(event.action), _particulars(event), _TONES.get(event.action, "quiet")),
@@ -68,7 +71,10 @@ def events_table(events: Iterable[Event], link: Link | None = None, title: str =
         ]
         for event in events
     )
-    return table(title, ["When", "Event", "Of", "By", "Reason"], rows)
+    headers = ["When", "Event", "Of", "By", "Reason"]
+    if of_one_version:
+        return table(title, headers[:2] + headers[3:], (row[:2] + row[3:] for row in rows))
+    return table(title, headers, rows)
 
 
 def _particulars(event: Event) -> str:
@@ -82,7 +88,7 @@ def _particulars(event: Event) -> str:
         case {"agrees": bool(agrees)}:
             return "agrees" if agrees else "does not agree"
         case {"attempt": str(attempt)}:
-            return attempt
+            return f"tried to {attempt}" if attempt in ACTIONS else attempt
     return ""
 
 
