@@ -49,7 +49,9 @@ class Case:
         return {gate: result.status for gate, result in results.items() if sampled or gate not in SAMPLED_ONLY}
 
 
-def refreshed(rows: pl.DataFrame, graph: AreaGraph, live: Evidence | None, *, sampler: bool = False, **options: Any) -> Case:
+def refreshed(
+    rows: pl.DataFrame, graph: AreaGraph, live: Evidence | None, *, sampler: bool = False, **options: Any
+) -> Case:
     """What `refresh` would register, without MLflow, and without the folds, which no gate reads."""
     settings = RefreshSettings(name="calibration", book=rows, exposure="exposure", period="year", folds=0, **options)
     book, baselines = read_book(settings, graph, suites=sampler), Baselines(live and Baseline(1, live))
@@ -221,7 +223,9 @@ def print_sound(columns: dict[str, list[Verdict]]) -> None:
     print("| Gate | " + " | ".join(f"{name} ({len(each)}): warns, fails" for name, each in columns.items()) + " |")
     print("|---|" + "---:|" * len(columns))
     for name, gates in ({f"`{gate}`": [gate] for gate in GATES} | {"Any gate": list(GATES)}).items():
-        rates = [(share(each, gates, "warn"), share(each, gates, "fail"), gates[0] in each[0]) for each in columns.values()]
+        rates = [
+            (share(each, gates, "warn"), share(each, gates, "fail"), gates[0] in each[0]) for each in columns.values()
+        ]
         if any(warns or fails for warns, fails, _ in rates):
             print(f"| {name} | " + " | ".join(f"{w:.1%}, {f:.1%}" if run else "" for w, f, run in rates) + " |")
 
@@ -230,9 +234,13 @@ def print_faulty(verdicts: dict[str, list[Verdict]], meant: dict[str, tuple[str,
     print("\n| Fault | Meant for | Caught by it | Blocked | Every gate that spoke |\n|---|---|---:|---:|---|")
     for name, each in verdicts.items():
         spoke = Counter(gate for verdict in each for gate, status in verdict.items() if status in ("warn", "fail"))
-        caught, blocked = (round(len(each) * x) for x in (share(each, meant[name], "warn", "fail"), share(each, GATES, "fail")))
+        caught, blocked = (
+            round(len(each) * x) for x in (share(each, meant[name], "warn", "fail"), share(each, GATES, "fail"))
+        )
         listed = ", ".join(f"{gate} {count}" for gate, count in spoke.most_common())
-        print(f"| {name} | {', '.join(f'`{g}`' for g in meant[name])} | {caught} of {len(each)} | {blocked} | {listed} |")
+        print(
+            f"| {name} | {', '.join(f'`{g}`' for g in meant[name])} | {caught} of {len(each)} | {blocked} | {listed} |"
+        )
 
 
 def main() -> None:
@@ -249,7 +257,9 @@ def main() -> None:
     faulty, meant = defaultdict(list), {name: gates for name, (_, gates) in FAULTS.items()}
     for name, case in faulty_cases(data, seeds[: len(seeds) // 5]):
         faulty[name].append(case.verdict())
-    faulty[name := "One chain stuck for its last quarter"] = [c.verdict() for c in stuck_cases(data, seeds[: len(seeds) // 10])]
+    faulty[name := "One chain stuck for its last quarter"] = [
+        c.verdict() for c in stuck_cases(data, seeds[: len(seeds) // 10])
+    ]
     meant |= {name: ("convergence",), "London's real 2020": ("experience",)}
     for crime in "vehicle_thefts", "burglaries":
         for last, case in london_cases(data, crime, range(2013, 2021)):

@@ -30,7 +30,9 @@ UNIT_LETTERS = "ABDEFGHJLNPQRSTUWXYZ"
 def table_for(sectors: pl.Series, ln_factor: np.ndarray) -> Evidence:
     factor = np.exp(ln_factor) / np.exp(ln_factor).mean()
     estimates = pl.DataFrame({"area": sectors, "indicated": factor, "lower": factor / 1.2, "upper": factor * 1.2})
-    return Evidence(Record(kind="bym2", created_at=datetime.now(UTC), author="actuary"), indicated_table(estimates, None))
+    return Evidence(
+        Record(kind="bym2", created_at=datetime.now(UTC), author="actuary"), indicated_table(estimates, None)
+    )
 
 
 def books(sectors: pl.DataFrame, rows: int, rng: np.random.Generator) -> dict[str, pl.DataFrame]:
@@ -74,7 +76,9 @@ def main() -> None:
         folder = Path(scratch)
         mlflow_bym2.save_model(evidence, folder / "model")
         model, postcodes = mlflow_bym2.load_model(folder / "model"), given["full postcodes"]
-        join = partial(given["clean sectors"].join, evidence.table.select(PUBLIC), "area", "left", maintain_order="left")
+        join = partial(
+            given["clean sectors"].join, evidence.table.select(PUBLIC), "area", "left", maintain_order="left"
+        )
         cases: dict[str, Callable[[], object]] = {"Bare Polars join, clean sectors": join}
         cases |= {f"`predict`, Polars, {name}": partial(model.predict, book) for name, book in given.items()}
         cases["`predict`, pandas, full postcodes"] = partial(model.predict, postcodes.to_pandas())

@@ -41,7 +41,9 @@ class Desk:
 
     def case(self, number, user="actuary"):
         unwaivable = frozenset({"integrity"})
-        return Case(self.model, number, actor_of(user), self.now, self._found(number), unwaivable, self.damage.get(number))
+        return Case(
+            self.model, number, actor_of(user), self.now, self._found(number), unwaivable, self.damage.get(number)
+        )
 
     def status(self, number, user="actuary"):
         return standing.describe(self.case(number, user), Record(kind="bym2", created_at=START, author="actuary"), None)
@@ -65,7 +67,9 @@ class Desk:
         self.append(user, Entry("reproduced", number, "Refitted.", {"agrees": agrees}))
 
     def change_policy(self, user, verb, **fields):
-        if entry := policy.change_policy(self.model, actor_of(user), PolicyChange(verb=verb, reason="Because.", **fields)):
+        if entry := policy.change_policy(
+            self.model, actor_of(user), PolicyChange(verb=verb, reason="Because.", **fields)
+        ):
             self.append(user, entry)
         return self.model.proposal
 

@@ -37,4 +37,5 @@ def check_spelling(name: str) -> None:
     if re.search(r"[/\\:?]|^\.\.|^[.*]$", name):
         raise InputError(f"{name!r} cannot name a model. A name has no / \\ : or ?, and is not '*', '.' or '..'.")
 
+
 DEFAULT_URI = "sqlite:///mlflow.db"

@@ -128,7 +128,9 @@ class Quintile(Stored):
     factor: Interval = Field(description="Mean indicated factor.")
     deployed: float = Field(description="Mean deployed factor.")
     change: Interval | None = Field(description="Mean indicated factor over the mean live factor, less 1.")
-    experience: Experienced = Field(description="Claims, weighted by period as in the fit, against those that it expects.")
+    experience: Experienced = Field(
+        description="Claims, weighted by period as in the fit, against those that it expects."
+    )
 
 
 class Outcomes(Stored):

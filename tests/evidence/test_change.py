@@ -29,7 +29,9 @@ def test_real_changes_are_found_and_under_a_tenth_of_the_findings_are_false(expe
     found, false = 0, []
     for seed in range(20):
         experience, truth = experience_of(side=20, claims=25, seed=seed)
-        experience.claims[-1, :20] += np.random.default_rng(seed).poisson((experience.expected * np.exp(truth))[-1, :20])
+        experience.claims[-1, :20] += np.random.default_rng(seed).poisson(
+            (experience.expected * np.exp(truth))[-1, :20]
+        )
         experience.expected[-1] *= experience.claims[-1].sum() / experience.expected[-1].sum()
         changed = real_changes(experience, "claims", ("a", "b", "c"), LAST).areas
         real = [area for area in changed if int(area.area) < 20]

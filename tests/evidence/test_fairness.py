@@ -16,7 +16,9 @@ def read(saved):
     graph = AreaGraph.from_edges(SECTORS, pl.DataFrame({"a": SECTORS[:2], "b": SECTORS[1:]}))
 
     def profile(text, **options):
-        return read_profile(RefreshSettings(name="motor", profile=text and saved("profile.csv", text), **options), graph)
+        return read_profile(
+            RefreshSettings(name="motor", profile=text and saved("profile.csv", text), **options), graph
+        )
 
     return profile
 

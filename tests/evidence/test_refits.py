@@ -37,5 +37,7 @@ def test_laplace_and_nuts_agree_on_thin_and_full_books(experience_of, claims, wi
 def test_laplace_and_nuts_agree_on_londons_vehicle_thefts(data, graph_of):
     panel = pl.read_csv(data / "london_crime/panel.csv").filter(year=2019)
     expected = pl.col("dwellings") * pl.sum("vehicle_thefts") / pl.sum("dwellings")
-    inputs = panel.select(area="lsoa", period=pl.lit("all"), peril=pl.lit("theft"), claims="vehicle_thefts", expected=expected)
+    inputs = panel.select(
+        area="lsoa", period=pl.lit("all"), peril=pl.lit("theft"), claims="vehicle_thefts", expected=expected
+    )
     assert_agreement(Experience.of(graph_of(data / "london_crime/edges.csv"), inputs, None, "theft", ("all",)), 0.05)

@@ -44,7 +44,11 @@ def test_the_interval_of_a_ratio_is_garwoods():
 
 def test_the_true_table_beats_a_flat_one_at_any_level_and_is_right_in_every_decile(experience_of):
     experience, truth = experience_of(claims=100)
-    tables = {"true": Estimate(np.exp(truth[-1])), "dear": Estimate(3 * np.exp(truth[-1])), "flat": Estimate(np.ones(225))}
+    tables = {
+        "true": Estimate(np.exp(truth[-1])),
+        "dear": Estimate(3 * np.exp(truth[-1])),
+        "flat": Estimate(np.ones(225)),
+    }
     scores = score_tables(splits.out_of_time(experience), tables, np.arange(225) // 9, reference="true")
     assert scores["true"].deviance == pytest.approx(1, abs=0.25)
     assert scores["dear"].excess == pytest.approx(0, abs=1e-12)

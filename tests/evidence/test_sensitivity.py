@@ -36,7 +36,9 @@ def test_a_refit_takes_over_when_the_weights_fail_and_agrees_with_sound_weights(
     assert [each.method for each in (*reweighted, *refitted)] == ["reweighted"] * 2 + ["refitted"] * 2
     assert reweighted[0].sigma_change < -0.03
     for quick, exact in zip(reweighted, refitted, strict=True):
-        assert (quick.sigma_change, quick.rho_change) == pytest.approx((exact.sigma_change, exact.rho_change), abs=0.025)
+        assert (quick.sigma_change, quick.rho_change) == pytest.approx(
+            (exact.sigma_change, exact.rho_change), abs=0.025
+        )
 
 
 def test_weights_with_a_heavy_tail_or_from_constant_draws_are_not_trusted():

@@ -15,7 +15,10 @@ def refused(desk, why, *arguments, **options):
 def test_a_version_goes_from_draft_to_live_and_says_at_each_step_what_it_needs():
     desk = Desk()
     seen = [desk.status(desk.register())]
-    seen += [desk.decide(user, verb, 1) for user, verb in [("actuary", "submit"), ("validator", "approve"), ("actuary", "promote")]]
+    seen += [
+        desk.decide(user, verb, 1)
+        for user, verb in [("actuary", "submit"), ("validator", "approve"), ("actuary", "promote")]
+    ]
     assert [status.state for status in seen] == ["draft", "submitted", "approved", "live"]
     assert [[need.action for need in status.needs] for status in seen] == [["submit"], ["approve"], ["promote"], []]
     assert seen[1].needs[0].who == "anyone but actuary"

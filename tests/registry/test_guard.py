@@ -33,7 +33,11 @@ def place():
 def registry_uri(place, request, registry_uri):
     if place == "server":
         return request.getfixturevalue("server").url
-    return request.getfixturevalue("postgres").create(driver=place.removeprefix("postgresql")) if place != "sqlite" else registry_uri
+    return (
+        request.getfixturevalue("postgres").create(driver=place.removeprefix("postgresql"))
+        if place != "sqlite"
+        else registry_uri
+    )
 
 
 @pytest.fixture
@@ -110,7 +114,9 @@ def test_mlflows_own_alias_call_promotes_an_approved_version_once(registry, name
     assert [(e.version, e.actor) for e in registry.events(name, action="promoted")] == [(1, "owner"), (2, "actuary")]
     assert [client.get_model_version(name, number).tags["bym2.state"] for number in (1, 2)] == ["retired", "live"]
     assert client.get_registered_model(name).tags == {"bym2.live": "2"}
-    assert [int(found.version) for found in client.search_model_versions(f"name = '{name}' and tag.`bym2.state` = 'live'")] == [2]
+    assert [
+        int(found.version) for found in client.search_model_versions(f"name = '{name}' and tag.`bym2.state` = 'live'")
+    ] == [2]
 
 
 @everywhere
@@ -155,7 +161,9 @@ def test_a_model_is_governed_however_it_is_registered(registry, fresh_name):
     with mlflow.start_run(experiment_id=mlflow.create_experiment(fresh_name)) as run:
         info = mlflow_bym2.log_model(evidence, registered_model_name=fresh_name)
     mlflow.register_model(f"runs:/{run.info.run_id}/model", fresh_name)
-    for number, source in enumerate([f"runs:/{run.info.run_id}/model", mlflow.get_logged_model(info.model_id).artifact_location]):
+    for number, source in enumerate(
+        [f"runs:/{run.info.run_id}/model", mlflow.get_logged_model(info.model_id).artifact_location]
+    ):
         client.create_registered_model(other := f"{fresh_name}-{number}")
         client.create_model_version(other, source, run.info.run_id, model_id=info.model_id if number else None)
         assert registry.status(other).state == "draft"
@@ -219,7 +227,9 @@ def test_the_guard_is_loaded_whichever_driver_is_named(registry, add_version):
     assert registry.verify("motor").findings == ()
 
 
-def test_with_workspaces_on_the_default_one_is_guarded_and_the_others_take_no_table(registry, registry_uri, name, monkeypatch):
+def test_with_workspaces_on_the_default_one_is_guarded_and_the_others_take_no_table(
+    registry, registry_uri, name, monkeypatch
+):
     source = MlflowClient().get_model_version(name, 1).source
     monkeypatch.setenv("MLFLOW_ENABLE_WORKSPACES", "true")
     store = guarded_store(registry_uri)
@@ -243,7 +253,9 @@ def test_every_public_method_of_mlflows_store_has_been_classed():
     reading = """get_latest_versions get_model_version get_model_version_by_alias get_model_version_download_uri
         get_prompt get_prompt_version get_prompt_version_by_alias get_registered_model get_webhook list_webhooks
         list_webhooks_by_event search_model_versions search_prompt_versions search_prompts search_registered_models"""
-    public = {name for name in dir(GuardedWorkspaceStore) if name[0] != "_" and callable(getattr(GuardedWorkspaceStore, name))}
+    public = {
+        name for name in dir(GuardedWorkspaceStore) if name[0] != "_" and callable(getattr(GuardedWorkspaceStore, name))
+    }
     assert public == guarded | set(f"{through_a_guarded_method} {changing_nothing_governed} {reading}".split())
     assert not set(through_a_guarded_method.split()) & set(vars(SqlAlchemyStore))
 

@@ -125,7 +125,9 @@ class Workflow(RuleBasedStateMachine):
             assert confirmer != "admin"
             return
         assert confirmer != proposer
-        assert not any(confirmer in known.authors for known in self.known.values() if known.submitted and not known.rejected)
+        assert not any(
+            confirmer in known.authors for known in self.known.values() if known.submitted and not known.rejected
+        )
         self.quorum = 3 - self.quorum
         self.lapse()
 

@@ -30,9 +30,17 @@ def thinned(evidence, share):
         (NEWEST, {"claims": thinned(NEW, 0.7)}, "times that of the period most like it"),
         (NEWEST, {"claims": 2 * thinned(NEW, 0.5)}, "The dispersion of 'claims' in 2026"),
         (NEWEST, {"claims": CLAIMS * (pl.int_range(pl.len()) % 20 != 2)}, "areas have no 'claims' in 2026"),
-        (NEWEST & REGION, {"claims": 0.0, "exposure": 0.0}, "Exposure from 2025 to 2026 moved unlike the rest in 'tile 1 1'"),
+        (
+            NEWEST & REGION,
+            {"claims": 0.0, "exposure": 0.0},
+            "Exposure from 2025 to 2026 moved unlike the rest in 'tile 1 1'",
+        ),
         (NEWEST & REGION, {"exposure": 12 * EXPOSURE}, "'tile 1 1' (x 12.00"),
-        (NEWEST & REGION, {"claims": thinned(NEW, 0.3)}, "Frequency from 2025 to 2026 moved unlike the rest in 'tile 1 1'"),
+        (
+            NEWEST & REGION,
+            {"claims": thinned(NEW, 0.3)},
+            "Frequency from 2025 to 2026 moved unlike the rest in 'tile 1 1'",
+        ),
     ],
 )
 def test_each_departure_of_the_newest_period_is_named(live, where, columns, finding):
