@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from mlflow_bym2.schema.assessment import Assessment, Backtest, Experienced, Interval, Score, Sensitivity
 from mlflow_bym2.governance.gates import evaluate
+from mlflow_bym2.schema.assessment import Assessment, Backtest, Experienced, Interval, Score, Sensitivity
 from mlflow_bym2.schema.evidence import Baseline, Baselines, Evidence
 from mlflow_bym2.schema.gates import GatePolicy
 from mlflow_bym2.schema.geography import Moran

@@ -142,7 +142,7 @@ def _shrinkage(su: Any, v: Any, anchor: Any) -> tuple[Any, Any, Any]:
 
 
 def _anchor(laplace: Laplace, centre: Conditional, su: np.ndarray, v: np.ndarray) -> np.ndarray:
-    """The su at which the field is half shrunk, a typical w, a typical variance, then what standardises the features."""
+    """The su at which the field is half shrunk, a typical w, a typical variance, and what standardises the features."""
     shrink = 1 / (1 + centre.v * centre.w)
     typical = (centre.w * shrink).sum() / shrink[centre.w > 0].sum()
     # The Rayleigh quotient says how rough the fitted field is. With no field at all, any positive value serves.

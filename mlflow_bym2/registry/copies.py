@@ -52,8 +52,8 @@ def registration(connection: Connection, model: ModelState, number: int) -> Regi
 def store(connection: Connection, contents: Iterable[bytes]) -> None:
     """A file that several versions share, such as the map, is stored once. One that was damaged is replaced."""
     insert = (sqlite if connection.dialect.name == "sqlite" else postgresql).insert(tables.files)
-    sound = insert.excluded.content
-    upsert = insert.on_conflict_do_update(["sha256"], set_={"content": sound}, where=tables.files.c.content != sound)
+    stored, sound = tables.files.c.content, insert.excluded.content
+    upsert = insert.on_conflict_do_update(index_elements=["sha256"], set_={"content": sound}, where=stored != sound)
     for digest, content in sorted({sha256(content): content for content in contents}.items()):
         connection.execute(upsert, {"sha256": digest, "content": content})
 

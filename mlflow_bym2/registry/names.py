@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 from mlflow_bym2.errors import InputError
 
+DEFAULT_URI = "sqlite:///mlflow.db"
 ALIAS = "production"
 WORKSPACE = "default"
 
@@ -36,6 +37,3 @@ def check_spelling(name: str) -> None:
         raise InputError(f"A model's name needs 1 to {_LONGEST} printable characters, with no space at either end.")
     if re.search(r"[/\\:?]|^\.\.|^[.*]$", name):
         raise InputError(f"{name!r} cannot name a model. A name has no / \\ : or ?, and is not '*', '.' or '..'.")
-
-
-DEFAULT_URI = "sqlite:///mlflow.db"

@@ -12,7 +12,7 @@ _LONGEST = 64
 def read_moment(value: object, time_of_day: time) -> datetime:
     """`time_of_day` is the moment that a bare date stands for."""
     if isinstance(value, str):
-        value = _parse(value.strip(), time_of_day)
+        value = _parse(value.strip(), time_of_day) if len(value) <= _LONGEST else None
     if not isinstance(value, date) or not 1900 < value.year < 9000:
         raise ValueError("is not a date. Write it as YYYY-MM-DD")
     moment = value if isinstance(value, datetime) else datetime.combine(value, time_of_day)
@@ -31,7 +31,7 @@ def _parse(text: str, time_of_day: time) -> date | None:
     defaults = (datetime.combine(day, time.min) for day in (date(2000, 1, 1), date(2004, 3, 3)))
     orders = False, not text[:4].isdigit()
     try:
-        one, other = (parser.parse(text[:_LONGEST], d, dayfirst=o) for d, o in zip(defaults, orders, strict=True))
+        one, other = (parser.parse(text, default=d, dayfirst=o) for d, o in zip(defaults, orders, strict=True))
     except (ValueError, OverflowError):
         return None
     if one != other:

@@ -202,8 +202,9 @@ def _dated(texts: Mapping[str, str], where: str, date_order: str | None, length:
             months = MONTHS_IN[length] if length else _step(set(known.values()))
             readings.append({spelling: _period(day.year, day.month, months) for spelling, day in known.items()})
     if not readings:
+        fewest = min(unread, key=len)
         raise InputError(
-            f"{where} has values that are not periods: {examples(min(unread, key=len))}. Write them as 2024, 2024/25, "
+            f"{where} has values that are not periods: {examples(fewest)}. Write them as 2024, 2024/25, "
             "2024-Q1, 2024-03 or dates, with day and month in one order throughout."
         )
     if unclear := [spelling for spelling in texts if readings[0][spelling] != readings[-1][spelling]]:

@@ -1,4 +1,4 @@
-"""Each way of writing to the registry, through MLflow's own client: on SQLite, on PostgreSQL, and as a server's admin."""
+"""Each way of writing to the registry through MLflow's client: on SQLite, on PostgreSQL, and as a server's admin."""
 
 import shutil
 import subprocess
@@ -97,7 +97,7 @@ def test_every_way_round_the_workflow_is_refused_and_recorded(registry, name, ac
 
 @everywhere
 def test_a_copy_under_another_name_does_not_carry_the_state_with_it(registry, name):
-    with pytest.raises(MlflowException, match="copy|registry alone"):
+    with pytest.raises(MlflowException, match=r"copy|registry alone"):
         MlflowClient().copy_model_version(f"models:/{name}/1", f"{name}-copy")
     assert MlflowClient().search_model_versions(f"name = '{name}-copy'") == []
 
@@ -213,7 +213,7 @@ def test_a_client_without_the_plugin_is_stopped_by_the_database(registry, regist
         lambda: stock.set_registered_model_tag(name, RegisteredModelTag(PROMPT, "true")),
     ]
     for attempt in attempts:
-        with pytest.raises(MlflowException, match="mlflow-bym2 governs|creation error"):
+        with pytest.raises(MlflowException, match=r"mlflow-bym2 governs|creation error"):
             attempt()
     stock.update_model_version(name, 2, "Still free to describe")
     assert registry.verify(name).findings == ()

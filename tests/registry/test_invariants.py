@@ -113,7 +113,8 @@ class Workflow(RuleBasedStateMachine):
         due = self.restorable is not None and not self.known[self.restorable].rejected
         assert self.accepted(user, "rollback") == due
         if due:
-            self.live, self.restorable, self.known[self.restorable].submitted = self.restorable, None, False
+            self.live, self.restorable = self.restorable, None
+            self.known[self.live].submitted = False
             self.lapse()
 
     @rule(proposer=people, confirmer=st.sampled_from([*PEOPLE, "admin"]))

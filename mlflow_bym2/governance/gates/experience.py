@@ -121,7 +121,8 @@ def _period_departures(cells: pl.DataFrame, fresh: list[str], limits: Experience
         if row["dispersion_se"] is None or usual["dispersion"] is None:
             continue
         dispersion, normal = row["dispersion"], max(usual["dispersion"], 1.0)
-        if dispersion > max(limits.dispersion * normal, normal + limits.z * row["dispersion_se"]):
+        # The error of a variance is in proportion to it, and the test needs the error that a normal period would have.
+        if dispersion > normal * max(limits.dispersion, 1 + limits.z * row["dispersion_se"] / max(dispersion, 1.0)):
             yield f"The dispersion of {whose} is {dispersion:.2f}, against {usual['dispersion']:.2f} in other periods."
         zeros, foreseen = row["zeros"], row["foreseen_zeros"] * max(usual["zero_ratio"], 1.0)
         if zeros > limits.zeros * foreseen and 2 * (math.sqrt(zeros) - math.sqrt(foreseen + 1)) > limits.z:
