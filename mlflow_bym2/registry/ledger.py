@@ -83,7 +83,9 @@ class Chain:
             sa.select(events.c.hash).where(events.c.name == name).order_by(events.c.seq.desc()).limit(1)
         )
         if last != (self.model.head.hash if self.model.head.seq else None):
-            raise BrokenChainError(f"The ledger of {name} does not end where it did. Run `audit verify`.")
+            raise BrokenChainError(
+                f"The ledger of {name} does not end where it did. Run `audit verify`. Only a backup can restore events."
+            )
         # A clock that is set back must not reorder history.
         self.now = max(database.now(), self.model.at + timedelta(microseconds=1))
         self.added: list[Event] = []

@@ -39,10 +39,13 @@ class Trigger:
         when = f"{self.name} BEFORE {self.operation} ON {self.table} FOR EACH ROW"
         if dialect == "sqlite":
             return [f"CREATE TRIGGER {when} WHEN {self.condition} BEGIN SELECT RAISE(ABORT, '{self.message}'); END"]
+        # To register a version, MLflow's client inserts the model again, and expects to hear that it exists.
+        exists = (self.table, self.operation) == ("registered_models", "INSERT")
+        error = "unique_violation" if exists else "insufficient_privilege"
         # The condition is in the function, since PostgreSQL will not alter a column that a trigger's WHEN names.
         return [
             f"CREATE OR REPLACE FUNCTION {self.name}() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN "
-            f"IF {self.condition} THEN RAISE insufficient_privilege USING MESSAGE = '{self.message}'; END IF; "
+            f"IF {self.condition} THEN RAISE {error} USING MESSAGE = '{self.message}'; END IF; "
             f"RETURN {_ROWS[self.operation][-1]}; END $$",
             f"DROP TRIGGER IF EXISTS {self.name} ON {self.table}",
             f"CREATE TRIGGER {when} EXECUTE FUNCTION {self.name}()",

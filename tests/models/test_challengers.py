@@ -22,12 +22,12 @@ def error(factor, truth):
 
 @pytest.fixture(scope="module")
 def hill(grid_of):
-    """Simulated: risk rises smoothly to the middle of the map, and one area in seven has no exposure."""
+    """Four simulated books. Risk rises smoothly to the middle of the map, and one area in seven has no exposure."""
     graph = grid_of(14)
     truth = 0.9 * np.exp(-((graph.centres - 6500) ** 2).sum(axis=1) / 3e7)
     expected = np.tile(3.0 * (np.arange(196) % 7 > 0), (2, 1))
-    claims = np.random.default_rng(0).poisson(expected * np.exp(truth)).astype(float)
-    return Experience(graph, claims, expected * claims.sum() / expected.sum(), {}), truth
+    books = (np.random.default_rng(seed).poisson(expected * np.exp(truth)).astype(float) for seed in range(4))
+    return [Experience(graph, claims, expected * claims.sum() / expected.sum(), {}) for claims in books], truth
 
 
 def test_credibility_equals_the_formula_worked_by_hand():
@@ -50,10 +50,9 @@ def test_the_district_glm_gives_each_postcode_district_its_own_frequency():
 
 @pytest.mark.parametrize("name", SPATIAL)
 def test_a_spatial_challenger_finds_a_smooth_truth_better_than_credibility(hill, name):
-    experience, truth = hill
-    assert error(challenger(name)(experience).factor, truth) < 0.9 * error(
-        challenger("credibility")(experience).factor, truth
-    )
+    books, truth = hill
+    own, plain = ([error(challenger(each)(book).factor, truth) for book in books] for each in (name, "credibility"))
+    assert np.mean(own) < 0.9 * np.mean(plain)
 
 
 @pytest.mark.parametrize("name", SPATIAL)

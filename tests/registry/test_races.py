@@ -35,7 +35,7 @@ class Race:
 
     def __enter__(self):
         self.pool = ThreadPoolExecutor(CLIENTS + 1)
-        self.running = [self.pool.submit(self.watch), *map(lambda n: self.pool.submit(self.client, n), range(CLIENTS))]
+        self.running = [self.pool.submit(self.watch), *(self.pool.submit(self.client, n) for n in range(CLIENTS))]
         return self
 
     def __exit__(self, *_):
@@ -77,7 +77,8 @@ def registry_uri(each_database):
 
 
 def with_versions(add_version):
-    return list([add_version() for _ in range(VERSIONS)][0].gates)
+    versions = [add_version() for _ in range(VERSIONS)]
+    return list(versions[0].gates)
 
 
 def test_sixteen_embedded_clients_leave_alias_and_ledger_in_agreement(registry, registry_uri, add_version):
