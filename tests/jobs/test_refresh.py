@@ -1,4 +1,3 @@
-import json
 import subprocess
 import sys
 from pathlib import Path
@@ -8,19 +7,13 @@ import mlflow
 import numpy as np
 import polars as pl
 import pytest
-from typer.testing import CliRunner
 
 import mlflow_bym2 as bym2
-from mlflow_bym2.cli import app
 from mlflow_bym2.files import sha256_of
 from mlflow_bym2.registry.interface import NotFoundError
+from tests.fixtures.commands import refresh_arguments
 
 SHORT = {"draws": 100, "escalate": False, "folds": 0, "decay": 1}
-
-
-def command(verb, book, **options):
-    flags = [text for key, value in options.items() for text in (f"--{key.replace('_', '-')}", str(value))]
-    return [verb, str(book), *flags, "--json"]
 
 
 def table_of(status):
@@ -28,10 +21,8 @@ def table_of(status):
         return bym2.load_model(status.model_uri).territory_relativities()
 
 
-def test_one_command_registers_a_table_with_its_evidence(registry, small_book):
-    result = CliRunner().invoke(app, command("refresh", **small_book, name="motor"))
-    shown = json.loads(result.stdout)
-    assert result.exit_code == 0
+def test_one_command_registers_a_table_with_its_evidence(registry, small_book, run):
+    shown = run(*refresh_arguments(**small_book, name="motor"))
     assert [shown[k] for k in ("name", "version", "state", "model_uri")] == ["motor", 1, "draft", "models:/motor/1"]
     sigma = shown["parameters"]["sigma"]
     assert abs(sigma["mean"] - 0.25) < 3 * sigma["sd"]
@@ -66,10 +57,10 @@ def test_the_same_seed_gives_the_same_table_from_a_file_or_a_shuffled_frame(regi
     assert not first.equals(table_of(bym2.refresh(**small_book, name="m", seed=1, **SHORT)))
 
 
-def test_a_fit_that_has_not_converged_is_registered_as_blocked(registry, small_book):
-    result = CliRunner().invoke(app, [*command("refresh", **small_book, name="motor", draws=20), "--no-escalate"])
-    gate = json.loads(result.stdout)["gates"]["convergence"]
-    assert (result.exit_code, gate["status"]) == (1, "fail")
+def test_a_fit_that_has_not_converged_is_registered_as_blocked(registry, small_book, run):
+    shown = run(*refresh_arguments(**small_book, name="motor", draws=20), "--no-escalate", status=1)
+    gate = shown["gates"]["convergence"]
+    assert gate["status"] == "fail"
     assert "--level district" in gate["message"]
     assert registry.status("motor").blocked
 

@@ -1,0 +1,53 @@
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+
+import mlflow_bym2 as bym2
+from mlflow_bym2.rating.table import rebase
+
+QUICK = {"draws": 200, "escalate": False, "folds": 0, "decay": 1}
+
+
+@pytest.fixture
+def fitted(registry, small_book):
+    bym2.refresh(**small_book, name="motor", **QUICK)
+    return registry.evidence("motor", 1)
+
+
+def test_a_second_person_confirms_the_attested_gates(fitted, registry, act_as, run):
+    def basis():
+        return registry.status("motor", 1).gates["convergence"].basis
+
+    assert run("reproduce", "motor", 1, "--json")["largest_gap"] < 1e-9
+    assert basis() == "attested"
+    act_as("validator")
+    assert bym2.reproduce("motor", 1).agrees
+    assert basis() == "reproduced"
+
+
+def test_a_hand_edited_table_with_a_fresh_manifest_is_exposed_and_cannot_be_submitted(fitted, add_version, act_as, run):
+    table = fitted.table
+    area = table["area"][100]
+    factor = rebase(
+        table["relativity"].to_numpy() * np.where(table["area"] == area, 0.85, 1), table["weight"].to_numpy()
+    )
+    edited = table.with_columns(relativity=factor, indicated=factor, selected=factor, ln_offset=np.log(factor))
+    assert add_version(replace(fitted, table=edited)).gates["integrity"].status == "pass"
+    act_as("validator")
+    assert area in run("reproduce", "motor", 2, status=1)
+    act_as("actuary")
+    with pytest.raises(bym2.RefusedError, match="reproduction by validator"):
+        bym2.submit("motor", 2, reason="Ready")
+
+
+def test_diagnostics_that_were_improved_by_hand_are_exposed(fitted, add_version, act_as):
+    (part,) = fitted.record.parts
+    healthy = {"r_hat": 1.0, "ess_bulk": 4000.0, "ess_tail": 4000.0}
+    parameters = {name: found.model_copy(update=healthy) for name, found in part.parameters.items()}
+    effects = fitted.effects.with_columns(r_hat=pl.lit(1.0), mcse=pl.lit(0.001))
+    forged = replace(fitted, effects=effects).noting(parts=(part.model_copy(update={"parameters": parameters}),))
+    assert add_version(forged).gates["convergence"].status == "pass"
+    act_as("validator")
+    assert any("convergence gives fail" in line for line in bym2.reproduce("motor", 2).differences)
