@@ -40,5 +40,5 @@ def load(name: str, data: Path, seed: int) -> tuple[AreaGraph, np.ndarray, np.nd
         expected = rng.gamma(2, float(mean) / 2, len(graph.ids))
         return graph, rng.poisson(expected * np.exp(simulate_effect(graph, 0.3, 0.7, rng))).astype(float), expected
     book = read_book(settings, suites=False)
-    rows = book.graph.ids.to_frame("area").join(book.inputs, on="area", how="left", maintain_order="left")
+    rows = book.graph.in_order(book.inputs)
     return book.graph, *rows.select(pl.col("claims", "expected").fill_null(0.0)).to_numpy().T

@@ -19,7 +19,7 @@ from mlflow_bym2.evidence.timeline import Timeline
 from mlflow_bym2.geography.graph import AreaGraph
 from mlflow_bym2.governance.gates import history
 from mlflow_bym2.governance.gates.finding import need
-from mlflow_bym2.models.protocol import Estimate, Smoother, in_graph_order
+from mlflow_bym2.models.protocol import Estimate, Smoother
 from mlflow_bym2.rating.dislocation import charged
 from mlflow_bym2.schema.assessment import Assessment, RealChange
 from mlflow_bym2.schema.evidence import Baseline, Baselines, Evidence
@@ -47,7 +47,7 @@ def assess(
     perils = need(evidence.record.book, "a summary of the book").perils
     frequencies = [Frequency.of(evidence, graph, peril, smoother) for peril in perils]
     profile = evidence.profile if evidence.profile is not None else read_profile(settings, graph)
-    blocks, exposure = error_blocks(graph), in_graph_order(graph, evidence.table)["exposure"].to_numpy()
+    blocks, exposure = error_blocks(graph), graph.in_order(evidence.table)["exposure"].to_numpy()
     rivals = {peril: _rival(evidence, graph, live, peril) for peril in perils}
     earlier = {b.version: b for b in (live or baselines.previous, baselines.year_ago) if b is not None}
     factors = None if draws is None else draws.factor
@@ -70,7 +70,7 @@ def _rival(evidence: Evidence, graph: AreaGraph, live: Baseline | None, peril: s
         return None
     if (factors := history.frequency_factors(evidence, live.evidence, peril)) is None:
         return None
-    factor = in_graph_order(graph, evidence.table.select("area", factor=factors))["factor"]
+    factor = graph.in_order(evidence.table.select("area", factor=factors))["factor"]
     return Rival(
         history.table_digest(live.evidence, "relativity"),
         Estimate(factor.fill_null(strategy="mean").fill_null(1.0).to_numpy()),
@@ -93,7 +93,7 @@ def _rated(evidence: Evidence, frequencies: Sequence[Frequency], live: Baseline 
     """The table, with the live factor, and the claims that the fit saw beside those that it expects."""
     graph = frequencies[0].experience.graph
     table = evidence.table.with_columns(charged(evidence, live.evidence, rebased=True) if live else [])
-    table, (claims, fitted) = in_graph_order(graph, table), np.zeros((2, len(graph.ids)))
+    table, (claims, fitted) = graph.in_order(table), np.zeros((2, len(graph.ids)))
     for frequency in frequencies:
         seen, expected = frequency.experience.pooled(frequency.decay)
         claims, fitted = claims + seen, fitted + levelled(seen, expected, factors_of(evidence, graph, frequency.part))

@@ -16,7 +16,6 @@ from mlflow_bym2.governance.gates import history
 from mlflow_bym2.governance.gates.finding import checked_inputs
 from mlflow_bym2.models.laplace import Laplace, hyper_of
 from mlflow_bym2.models.parts import peril_costs, severity
-from mlflow_bym2.models.protocol import in_graph_order
 from mlflow_bym2.schema.assessment import NoiseDrift
 from mlflow_bym2.schema.evidence import Baseline, Evidence
 
@@ -35,7 +34,7 @@ def noise_drift(evidence: Evidence, frequencies: Sequence[Frequency], baseline: 
     if all(np.array_equal(t.now, t.then) and (t.known > 1 - 1e-9).all() for t in timelines):
         return NoiseDrift(**named, weighted=0.0, sd=0.0)
     graph, rng = first.experience.graph, np.random.default_rng(first.settings.seed)
-    weight, exposure = in_graph_order(graph, evidence.table).select("weight", "exposure").to_numpy().T
+    weight, exposure = graph.in_order(evidence.table).select("weight", "exposure").to_numpy().T
     costs = peril_costs(graph, checked_inputs(evidence), tuple(f.peril for f in frequencies), first.periods)
 
     def one_history() -> float:

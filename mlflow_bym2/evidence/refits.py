@@ -9,7 +9,7 @@ from mlflow_bym2.geography.graph import AreaGraph
 from mlflow_bym2.governance.gates.finding import need
 from mlflow_bym2.governance.gates.history import periods_of
 from mlflow_bym2.models.laplace import approximate
-from mlflow_bym2.models.protocol import Estimate, Experience, Smoother, in_graph_order
+from mlflow_bym2.models.protocol import Estimate, Experience, Smoother
 from mlflow_bym2.schema.evidence import Evidence
 from mlflow_bym2.schema.fit import Part
 from mlflow_bym2.schema.record import RefreshSettings
@@ -61,5 +61,5 @@ def hyperparameters(part: Part | None) -> tuple[float, float] | None:
 def factors_of(evidence: Evidence, graph: AreaGraph, part: Part | None) -> np.ndarray:
     """One part's factors or, for a challenger, which has no parts, the indicated table. In the graph's order."""
     if part is None or evidence.effects is None:
-        return in_graph_order(graph, evidence.table)["indicated"].to_numpy()
-    return in_graph_order(graph, evidence.effects.filter(part=part.name))["relativity"].to_numpy()
+        return graph.in_order(evidence.table)["indicated"].to_numpy()
+    return graph.in_order(evidence.effects.filter(part=part.name))["relativity"].to_numpy()

@@ -93,6 +93,10 @@ class AreaGraph:
         areas = pl.DataFrame({"area": self.ids, "component": self.component.astype(np.int32), "x": x, "y": y})
         return areas.fill_nan(None), self._edges(self.ids)
 
+    def in_order(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """A frame with one row for each area, null where `frame` has none."""
+        return self.ids.to_frame("area").join(frame, on="area", how="left", maintain_order="left")
+
     def adjacency(self) -> sp.csr_array:
         return _adjacency(len(self.ids), self.left, self.right)
 

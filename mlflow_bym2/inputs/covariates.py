@@ -73,10 +73,10 @@ def covariates_of(
         for at, name in enumerate(sources.in_book)
     }
     by_area = placed.cells.group_by("area").agg(exposed=pl.sum("exposure") > 0)
-    exposed = in_order(graph, by_area)["exposed"].fill_null(False).to_numpy()
-    given = [in_order(graph, placed.cells.group_by("area").agg(**means))] if means else []
+    exposed = graph.in_order(by_area)["exposed"].fill_null(False).to_numpy()
+    given = [graph.in_order(placed.cells.group_by("area").agg(**means))] if means else []
     known = map_ids if settings.level else graph.ids
-    given += [in_order(graph, keyed_by(frame, known, settings.level)) for frame in (*sources.frames, unweighted)]
+    given += [graph.in_order(keyed_by(frame, known, settings.level)) for frame in (*sources.frames, unweighted)]
     columns, notes = [graph.ids.alias("area")], []
     for name in settings.covariate:
         values = pl.select(pl.coalesce(frame[name] for frame in given if name in frame)).to_series().to_numpy()
@@ -116,10 +116,6 @@ def keyed_by(frame: pl.DataFrame, known: pl.Series, level: str | None) -> pl.Dat
     keys = match_keys(frame["area"], known).fill_null(frame["area"])
     keyed = frame.with_columns(area=level_of(keys, level) if level else keys)
     return keyed.sort(keyed.columns).group_by("area").mean()
-
-
-def in_order(graph: AreaGraph, frame: pl.DataFrame) -> pl.DataFrame:
-    return graph.ids.to_frame("area").join(frame, on="area", how="left", maintain_order="left")
 
 
 def _filled(values: np.ndarray, graph: AreaGraph) -> np.ndarray:

@@ -10,7 +10,7 @@ from mlflow_bym2.geography.content import noted
 from mlflow_bym2.geography.graph import AreaGraph
 from mlflow_bym2.geography.reading import read_map
 from mlflow_bym2.inputs.book import read_book
-from mlflow_bym2.inputs.covariates import find_covariates, in_order, keyed_by
+from mlflow_bym2.inputs.covariates import find_covariates, keyed_by
 from mlflow_bym2.inputs.placing import place
 from mlflow_bym2.inputs.rows import ONE_PERIOD, BookRows
 from mlflow_bym2.inputs.totals import period_labels
@@ -98,8 +98,8 @@ def _of_response(settings: ScreenSettings, response: str) -> tuple[list[Panel], 
     values, *columns = grids.values()
     found = dict(zip(sources.in_book, columns, strict=True))
     for frame in sources.frames:
-        frame = in_order(
-            placed.graph, keyed_by(frame, whole.ids if settings.level else placed.graph.ids, settings.level)
+        frame = placed.graph.in_order(
+            keyed_by(frame, whole.ids if settings.level else placed.graph.ids, settings.level)
         )
         found |= {column.name: column.to_numpy()[None] for column in frame.drop("area")}
     for name, column in found.items():

@@ -109,12 +109,7 @@ def validate(frames: Mapping[str, pl.DataFrame], own: list[Suite]) -> tuple[Suit
     return tuple(suite.run(frames[suite.target]) for suite in suites if suite.target in frames)
 
 
-def validate_table(table: pl.DataFrame) -> SuiteResult:
-    return Suite.built_in("table").run(table)
-
-
 def table_suites(table: pl.DataFrame, settings: BookSettings) -> tuple[SuiteResult, ...]:
-    """`validate_table`, and the user's own suites for the table."""
     return validate({"table": table}, own_suites(settings))
 
 

@@ -15,7 +15,7 @@ from mlflow_bym2.geography.graph import AreaGraph
 from mlflow_bym2.geography.moran import moran
 from mlflow_bym2.governance.gates import history
 from mlflow_bym2.inputs.book import Book, read_book
-from mlflow_bym2.models.protocol import by_period_and_area, in_graph_order
+from mlflow_bym2.models.protocol import by_period_and_area
 from mlflow_bym2.progress import stage
 from mlflow_bym2.registry.client import connect
 from mlflow_bym2.schema.base import Source
@@ -108,7 +108,7 @@ def _peril(new: Book, periods: tuple[str, ...], peril: str, table: Evidence, tol
     factors = history.frequency_factors(table, table, fitted) if fitted else table.table["relativity"]
     if factors is None:
         raise InputError(f"The table has no factor for {peril!r} alone, so its claims cannot be monitored.")
-    rated = in_graph_order(graph, table.table.select("area", "band", factor=factors))
+    rated = graph.in_order(table.table.select("area", "band", factor=factors))
     factor = rated["factor"].fill_null(0.0).to_numpy()
     cells = by_period_and_area(graph, new.inputs, peril, periods, "claims", "expected", "exposure")
     claims, expected, exposure = cells.sum(axis=1) * (factor > 0)
@@ -131,7 +131,7 @@ def _peril(new: Book, periods: tuple[str, ...], peril: str, table: Evidence, tol
         overall=watch.overall(level) if level else None,
         level_from=level_from if level else None,
         bands=watch.by(rated["band"] if 0 < rated["band"].drop_nulls().n_unique() <= 100 else watch.deciles()),
-        regions=watch.by(in_graph_order(graph, table.areas)["region"] if stored else regions_of(graph)),
+        regions=watch.by(graph.in_order(table.areas)["region"] if stored else regions_of(graph)),
         clusters=watch.clusters(),
         moran=moran(graph, claims, watch.predicted, seed=0),
     )

@@ -29,7 +29,7 @@ class Experience:
         periods: tuple[str, ...],
     ) -> Self:
         claims, expected = by_period_and_area(graph, inputs, peril, periods, "claims", "expected")
-        ordered = [] if covariates is None else in_graph_order(graph, covariates).drop("area").get_columns()
+        ordered = [] if covariates is None else graph.in_order(covariates).drop("area").get_columns()
         return cls(graph, claims, expected, {column.name: column.to_numpy() for column in ordered})
 
     def periods(self, chosen: slice) -> Self:
@@ -63,11 +63,6 @@ def by_period_and_area(
     at = _positions(cells["period"], pl.Series(periods)), _positions(cells["area"], graph.ids)
     values[:, *at] = cells.select(columns).fill_null(0).to_numpy().T
     return values
-
-
-def in_graph_order(graph: AreaGraph, frame: pl.DataFrame) -> pl.DataFrame:
-    """A frame with one row for each area of the graph, null where `frame` has none."""
-    return graph.ids.to_frame("area").join(frame, on="area", how="left", maintain_order="left")
 
 
 def _positions(keys: pl.Series, among: pl.Series) -> np.ndarray:

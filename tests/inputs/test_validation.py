@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from mlflow_bym2.errors import InputError
-from mlflow_bym2.inputs.validation import TARGETS, Suite, table_suites, validate_table
+from mlflow_bym2.inputs.validation import TARGETS, Suite, table_suites
 from mlflow_bym2.schema.book import BookSettings
 from tests.evidence_factory import make_evidence
 
@@ -33,7 +33,7 @@ def suite_of(tmp_path):
 
 
 def test_a_sound_book_graph_and_table_meet_every_built_in_expectation(book_of):
-    results = [*book_of(BOOK, suites=True, **COLUMNS).validation, validate_table(make_evidence().table)]
+    results = [*book_of(BOOK, suites=True, **COLUMNS).validation, Suite.built_in("table").run(make_evidence().table)]
     assert [(each.name, len(each.checks), unmet(each)) for each in results] == [
         (target, len(Suite.built_in(target).expectations), {}) for target in TARGETS
     ]
@@ -44,7 +44,7 @@ def test_one_unusable_factor_fails_the_table_and_is_named(factor):
     table = make_evidence().table.with_columns(
         relativity=pl.when(pl.col("area") == "ZZ2 3").then(factor).otherwise("relativity")
     )
-    assert list(unmet(validate_table(table)).values()) == ["1 of 225 rows do not meet it, as in 'ZZ2 3'"]
+    assert list(unmet(Suite.built_in("table").run(table)).values()) == ["1 of 225 rows do not meet it, as in 'ZZ2 3'"]
 
 
 def test_an_own_suite_sees_totals_by_area_under_the_users_names_and_ours(book_of, suite_of):

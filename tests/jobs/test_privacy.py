@@ -56,7 +56,7 @@ def test_a_refresh_reaches_only_its_server_and_keeps_no_policy(
     rule = {"type": "expect_column_values_to_match_regex", "kwargs": {"column": "policy", "regex": "^P"}}
     (suite := tmp_path / "ids.json").write_text(json.dumps({"name": "ids", "expectations": [rule]}))
     options = small_book | {"book": book, "name": fresh_name, "suite": suite, "draws": 100}
-    bym2.refresh(**options, preview=True)
+    bym2.refresh(**options, escalate=False)
 
     environment = {name: value for name, value in os.environ.items() if not name.startswith(QUIETENERS)}
     command = [sys.executable, "-c", WATCHED, str(server.port), *refresh_arguments(**options), "--no-escalate"]

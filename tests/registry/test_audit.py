@@ -1,6 +1,8 @@
 """Changes made behind the guard's back, by someone with the database or the disk, and what `audit` makes of them."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -157,8 +159,11 @@ def test_a_changed_copy_in_the_database_is_found_and_restored_from_the_artifact_
     digest = sha256_of(table_file(1))
     in_sql(f"UPDATE bym2_files SET content = 'other' WHERE sha256 = '{digest}'")
     assert places() == ["motor version 1"]
-    with pytest.raises(bym2.IntegrityError, match=r"table\.parquet"):
-        bym2.export("motor", to="table.csv")
+    # This process still holds the sound table.
+    done = subprocess.run(
+        [sys.executable, "-m", "mlflow_bym2", "export", "motor", "--to", "t.csv"], capture_output=True
+    )
+    assert (done.returncode, b"table.parquet" in done.stderr, Path("t.csv").exists()) == (1, True, False)
     assert bym2.audit_repair("motor", "A failing disk").findings == ()
 
 

@@ -46,18 +46,19 @@ def test_a_table_swapped_for_another_with_a_sound_manifest_does_not_load(registr
         load("models:/motor@production")
 
 
-def test_after_its_run_is_collected_a_version_still_explains_and_exports_and_its_files_are_restored(
+def test_a_version_outlives_its_run_and_without_its_files_still_explains_exports_and_is_restored(
     registry, registry_uri, folder
 ):
     client, status = mlflow.MlflowClient(), registry.status("motor", 1)
     client.delete_logged_model(client.get_model_version("motor", 1).source.removeprefix("models:/"))
     client.delete_run(status.run_id)
     subprocess.run([sys.executable, "-m", "mlflow", "gc", "--backend-store-uri", registry_uri], check=True)
-    assert not folder.exists()
+    assert bym2.audit_verify("motor").ok
+    shutil.rmtree(folder)
     assert [finding.place for finding in bym2.audit_verify("motor").findings] == ["motor version 1"]
     with pytest.raises(bym2.IntegrityError, match="missing"):
         bym2.load_model("models:/motor@production")
     factor = bym2.explain("motor", "ZZ1 1").relativity
     assert bym2.export("motor", to="table.csv").rows == 225
-    assert bym2.audit_repair("motor", "mlflow gc").ok
+    assert bym2.audit_repair("motor", "A lost disk").ok
     assert bym2.load_model("models:/motor@production").territory_relativities()["relativity"][0] == factor
