@@ -1,6 +1,7 @@
 name: mlflow-bym2
 channels:
   - conda-forge
+  - nodefaults
 dependencies:
   - python=3.12
   - pip

@@ -7,6 +7,7 @@ import gzip
 import os
 import shutil
 import sqlite3
+import sys
 import tempfile
 from contextlib import chdir, closing
 from pathlib import Path
@@ -53,6 +54,7 @@ def write_history(to):
 
 
 if __name__ == "__main__":
+    sys.argv[0] = Path(__file__).name  # MLflow stores it.
     (folder := Path(__file__).absolute().with_name(f"evidence-{FORMAT_VERSION}-ledger-{REVISION}")).mkdir()
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         with Server("sqlite:///mlflow.db", scratch) as server:
