@@ -1,4 +1,4 @@
-"""How often each gate warns or fails, on sound refreshes and on faulty ones: python benchmarks/gates.py DATA
+"""How often each gate warns or fails, on sound refreshes and on faulty ones: python -m benchmarks.gates DATA
 
 Each case is a simulated book on a real or a square map, refreshed one year after a sound live version. The many cases
 use the Laplace fit, so `convergence` and `prior_sensitivity` are counted on fewer cases that use the sampler. DATA is

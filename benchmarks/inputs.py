@@ -1,4 +1,4 @@
-"""Time and memory of `check` on a book by policy, as a Markdown table: python benchmarks/inputs.py [ROWS...]
+"""Time and memory of `check` on a book by policy, as a Markdown table: python -m benchmarks.inputs [ROWS...]
 
 The book is simulated: 1.8 million full postcodes in 11,025 sectors, start dates over five years, and three rating
 factors. Times are of the whole command in a fresh process, with imports and the suites. 50 million rows need 4 GB of
@@ -6,13 +6,10 @@ temporary disk.
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
-import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+
+from benchmarks.timing import BYM2, apart, timed
 
 SIDE = 105
 PIECE = 1_000_000
@@ -59,14 +56,8 @@ def write_book(rows: int, folder: Path) -> None:
 
 
 def measure(book: Path, options: str) -> str:
-    command = [sys.executable, "-m", "mlflow_bym2", "check", book, "--map", book.with_name("edges.csv")]
-    environment = os.environ | {"MLFLOW_BYM2_CACHE": str(book.with_name("cache"))}
-    start = time.perf_counter()
-    process = subprocess.Popen([*command, *options.split()], env=environment, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{book} was not read.")
-    return f"{time.perf_counter() - start:.1f} | {usage.ru_utime + usage.ru_stime:.1f} | {usage.ru_maxrss / 1024:,.0f}"
+    files = book, "--map", book.with_name("edges.csv")
+    return str(timed(*BYM2, "check", *files, *options.split(), MLFLOW_BYM2_CACHE=str(book.with_name("cache"))))
 
 
 def main() -> None:
@@ -75,9 +66,7 @@ def main() -> None:
     print("| Rows | Job | Parquet, s | CPU s | Peak MB | CSV, s | CPU s | Peak MB |\n|--:|---|" + "--:|" * 6)
     for rows in parser.parse_args().rows:
         with tempfile.TemporaryDirectory() as folder:
-            # A child's peak memory starts from its parent's, so this process stays small.
-            with ProcessPoolExecutor(1) as pool:
-                pool.submit(write_book, rows, Path(folder)).result()
+            apart(write_book, rows, Path(folder))
             for job, options in JOBS.items():
                 figures = " | ".join(measure(Path(folder, form), options) for form in ("parquet", "csv"))
                 print(f"| {rows:,} | {job} | {figures} |", flush=True)

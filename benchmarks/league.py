@@ -1,4 +1,4 @@
-"""The league tables of docs/challengers.md, as Markdown: python benchmarks/league.py DATA [BOOK...]
+"""The league tables of docs/challengers.md, as Markdown: python -m benchmarks.league DATA [BOOK...]
 
 DATA is the folder of test data sets. Each table is what `compare` gives with default settings.
 """

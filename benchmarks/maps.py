@@ -1,17 +1,15 @@
-"""Time and memory to read a map, as a Markdown table: python benchmarks/maps.py [AREAS...]
+"""Time and memory to read a map, as a Markdown table: python -m benchmarks.maps [AREAS...]
 
 Each map is the Voronoi cells of simulated, clustered points, with about 25 vertices a polygon. It is read in a fresh
 process, first with an empty cache and then from the cache. Times include imports.
 """
 
 import argparse
-import os
-import subprocess
 import sys
 import tempfile
-import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+
+from benchmarks.timing import apart, timed
 
 READ = "import sys; from mlflow_bym2.geography.reading import *; read_map(MapSettings(map=sys.argv[1]))"
 FILES = {"GeoPackage": "areas.gpkg", "Points": "points.csv", "Edge list": "edges.csv"}
@@ -38,12 +36,7 @@ def write_maps(areas: int, folder: Path) -> None:
 
 
 def measure(path: Path) -> str:
-    start = time.perf_counter()
-    environment = os.environ | {"MLFLOW_BYM2_CACHE": str(path.parent / "cache")}
-    _, status, usage = os.wait4(subprocess.Popen([sys.executable, "-c", READ, path], env=environment).pid, 0)
-    if status:
-        sys.exit(f"{path} was not read.")
-    return f"{time.perf_counter() - start:.1f} | {usage.ru_utime + usage.ru_stime:.1f} | {usage.ru_maxrss / 1024:,.0f}"
+    return str(timed(sys.executable, "-c", READ, path, MLFLOW_BYM2_CACHE=str(path.parent / "cache")))
 
 
 def main() -> None:
@@ -52,9 +45,7 @@ def main() -> None:
     print("| Areas | Map | First read, s | CPU s | Peak MB | Cached, s | CPU s | Peak MB |\n|--:|---|" + "--:|" * 6)
     for areas in parser.parse_args().areas:
         with tempfile.TemporaryDirectory() as folder:
-            # A child's peak memory starts from its parent's, so this process stays small.
-            with ProcessPoolExecutor(1) as pool:
-                pool.submit(write_maps, areas, Path(folder)).result()
+            apart(write_maps, areas, Path(folder))
             for kind, file in FILES.items():
                 print(
                     f"| {areas:,} | {kind} | {measure(Path(folder, file))} | {measure(Path(folder, file))} |",

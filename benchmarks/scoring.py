@@ -1,4 +1,4 @@
-"""Scoring ten million postcodes, beside a bare Polars join on clean keys: python benchmarks/scoring.py DATA
+"""Scoring ten million postcodes, beside a bare Polars join on clean keys: python -m benchmarks.scoring DATA
 
 The sectors are Great Britain's, each drawn as often as it has postcodes. Factors and the last two letters are random.
 """

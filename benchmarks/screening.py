@@ -1,4 +1,4 @@
-"""What `screen` chooses where the truth is known, and its time, as Markdown: python benchmarks/screening.py
+"""What `screen` chooses where the truth is known, and its time, as Markdown: python -m benchmarks.screening
 
 Books are simulated on a square grid: three periods, a BYM2 effect with sigma 0.25 and rho 0.8, and ten candidates, of
 which half are spatially smooth. In books with a signal, one smooth and one rough candidate each raise claims by 5% a

@@ -2,7 +2,7 @@
 
 Each page starts from the registry that the tutorial leaves. `sh` and `python` blocks are run, and a block with a
 `title` is written to that file. A `console` block needs a server or data of the reader's own, so its commands are only
-parsed.
+parsed. The README's two commands are the tutorial's first, and that of `.ci/run`.
 """
 
 import os
@@ -21,8 +21,8 @@ import typer
 from mlflow_bym2.cli import app
 
 ROOT = Path(__file__).parents[1]
-TUTORIAL = ROOT / "docs" / "tutorial.md"
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+README, TUTORIAL = ROOT / "README.md", ROOT / "docs" / "tutorial.md"
+PAGES = [README, *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r'^```(\w*)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 LINE = re.compile(r"(?:\$ )?((?:[A-Z_]+=\S+ )*)(?:uv run )?mlflow-bym2 (.*?)(?: > (\S+))?(?: +# exits (\d).*| +#.*)?")
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -60,7 +60,7 @@ def test_the_examples_of_every_page_run(registry, run):
     assert [version.state for version in registry.versions("demo")] == ["live", "rejected"]
     assert [version.state for version in registry.versions("motor")] == ["retired", "draft", "live"]
     copy_database("mlflow.db", "tutorial.db")
-    for page in (page for page in PAGES if page != TUTORIAL):
+    for page in (page for page in PAGES if page not in (README, TUTORIAL)):
         print(page.name)
         follow(page, run)
         copy_database("tutorial.db", "mlflow.db")

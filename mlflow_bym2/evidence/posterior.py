@@ -1,10 +1,12 @@
 """A part's draws as a netCDF file, which ArviZ opens."""
 
+import os
 from pathlib import Path
 
 import numpy as np
 import xarray as xr
 
+from mlflow_bym2.errors import UnavailableError
 from mlflow_bym2.models.sampler import Fit
 
 _SAMPLE = "chain", "draw"
@@ -21,5 +23,9 @@ def write_posterior(fit: Fit, path: Path) -> None:
         coefficients = np.stack([fit.scalars[term] for term in terms], axis=-1)
         posterior = posterior.assign_coords(term=terms).assign(coefficient=((*_SAMPLE, "term"), coefficients))
     statistics = xr.Dataset({name: (_SAMPLE, values) for name, values in fit.statistics.items()})
-    path.parent.mkdir(parents=True, exist_ok=True)
-    xr.DataTree.from_dict({"posterior": posterior, "sample_stats": statistics}).to_netcdf(path, engine="h5netcdf")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        xr.DataTree.from_dict({"posterior": posterior, "sample_stats": statistics}).to_netcdf(path, engine="h5netcdf")
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else error
+        raise UnavailableError(f"The draws cannot be written to {path}: {cause}. See MLFLOW_BYM2_CACHE.") from error

@@ -1,6 +1,7 @@
 """What a governed registry offers, whether it is a database opened here or a server reached over HTTP."""
 
 import io
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr
@@ -128,9 +129,17 @@ def mlflow_errors() -> Iterator[None]:
     """Raise MLflow's errors as ours, so that each has its exit status."""
     from mlflow.exceptions import MlflowException
 
+    def without_traceback(record: logging.LogRecord) -> bool:
+        return not record.exc_info
+
+    # MLflow logs a database's failure at length, and then raises it.
+    (log := logging.getLogger("mlflow.store.db.utils")).addFilter(without_traceback)
     try:
         yield
     except MlflowException as error:
         status = error.get_http_status_code()
         kind = RefusedError if status in (401, 403) else InputError if status < 500 else UnavailableError
-        raise kind(str(error.message).removeprefix(f"{error.error_code}: ")) from error
+        message = str(error.message).removeprefix(f"{error.error_code}: ").partition("\n[SQL:")[0]
+        raise kind(message) from error
+    finally:
+        log.removeFilter(without_traceback)
