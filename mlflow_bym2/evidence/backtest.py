@@ -58,5 +58,5 @@ def _scored(frequency: Frequency, split: splits.Split, live: Rival | None, block
 
 def _handicap(frequency: Frequency, split: splits.Split, predicted: np.ndarray) -> float:
     """An error of variance v in an area's log factor adds (its predicted claims) x v to its expected deviance."""
-    thin, whole = (frequency.quick_refit(claims).ln_sd for claims in (split.training, frequency.experience))
+    thin, whole = (np.asarray(frequency.quick_refit(each).ln_sd) for each in (split.training, frequency.experience))
     return max(0.0, float(predicted @ (np.square(thin) - np.square(whole)) / np.count_nonzero(split.expected)))

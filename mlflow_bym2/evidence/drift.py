@@ -41,10 +41,10 @@ def drift_report(evidence: Evidence, other: Evidence) -> tuple[tuple[InputDrift,
     pairs = paired(evidence, other)
     now = pairs.select("area", factor="indicated", exposure_weight="exposure")
     before = pairs.select("area", factor="indicated_before")
-    frames = [
+    current, reference = [
         table.join(_inputs(e), on="area", how="full", coalesce=True) for table, e in ((now, evidence), (before, other))
     ]
-    return input_drift(*frames, leave_out=["factor"], extra=[PairedDrift()] if len(pairs) else [])
+    return input_drift(current, reference, leave_out=["factor"], extra=[PairedDrift()] if len(pairs) else [])
 
 
 def input_drift(

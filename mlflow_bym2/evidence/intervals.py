@@ -72,7 +72,7 @@ class LogFactor:
 
         def summarise(areas: slice) -> np.ndarray:
             draws = self.block(areas)
-            mixed = mixing(draws.reshape(len(draws), chains, -1)).T if chains else []
+            mixed = mixing(draws.reshape(len(draws), chains, -1)).T if chains else np.empty((0, len(draws)))
             bounds = np.exp(np.quantile(np.sort(draws), BOUNDS, axis=1))
             mean = np.exp(draws).mean(axis=1, dtype=float)
             return np.array([mean, *bounds, draws.std(axis=1, ddof=1, dtype=float), (draws > 0).mean(axis=1), *mixed])

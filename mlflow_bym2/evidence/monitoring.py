@@ -54,7 +54,7 @@ class Watch:
     def by(self, labels: pl.Series) -> tuple[Watched, ...]:
         cells = pl.DataFrame({"label": labels, "claims": self.claims, "predicted": self.predicted})
         groups = cells.filter(pl.col("predicted") > 0).group_by("label").sum().sort("label")
-        return tuple(self._watched(str(label), *sums, tests=groups.height) for label, *sums in groups.iter_rows())
+        return tuple(self._watched(str(label), a, e, tests=groups.height) for label, a, e in groups.iter_rows())
 
     def deciles(self) -> pl.Series:
         used, decile = self.expected > 0, np.zeros(len(self.factor), int)

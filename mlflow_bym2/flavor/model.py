@@ -31,7 +31,7 @@ class TerritoryModel:
             raise InputError(f"The frame has no column {area!r}, only {examples(frame.columns)}. Name it with area=.")
         if isinstance(frame, pl.DataFrame):
             return self._lookup.score(frame[area], unknown)
-        scored = self._lookup.score(pl.from_pandas(frame[area].astype("string")), unknown)
+        scored = self._lookup.score(pl.Series(frame[area].astype("string")), unknown)
         return scored.with_columns(pl.col("match").cast(pl.String)).to_pandas().set_axis(frame.index)
 
     @cached_property

@@ -144,7 +144,8 @@ def _areas_in_header(header: str, name: str) -> int:
 
 def _neighbour_lists(words: list[str], count: int, name: str) -> tuple[pl.Series, pl.DataFrame]:
     """Line ends are not relied on, as writers differ over the empty line of a lone area."""
-    starts, sizes, at = [], [], 0
+    starts: list[int] = []
+    sizes, at = [], 0
     for _ in range(count):
         if at + 1 >= len(words):
             raise InputError(f"{name} ends after {len(starts):,} of its {count:,} areas. Write the file again.")

@@ -217,7 +217,7 @@ def _faults(case: Case, decision: Decision) -> Iterator[str]:
         if decision.not_before and decision.not_before >= _expiry(case):
             yield f"The approval would expire on {_expiry(case):%Y-%m-%d}, before the version could go live."
     if decision.verb == "waive":
-        if decision.gate not in case.found:
+        if decision.gate is None or decision.gate not in case.found:
             yield f"There is no gate {decision.gate!r}. The gates are {', '.join(case.found)}."
         elif decision.gate in case.unwaivable:
             yield f"{decision.gate} cannot be waived."

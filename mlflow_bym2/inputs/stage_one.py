@@ -128,7 +128,7 @@ class RatingCells:
         exposure = spellings.replace_strict(in_window[column], in_window["exposure"], default=0.0).to_numpy()
         looks_numeric = numbers.is_numeric(spellings).to_numpy()
         # A few words among many numbers are slips, which `numbers_of` names. Among a few, they are levels such as 5+.
-        mostly = looks_numeric.sum() > 12 and looks_numeric.sum() > 0.9 * (~blank).sum()
+        mostly = looks_numeric.sum() > 12 and looks_numeric.sum() > 0.9 * int((~blank).sum())
         if name not in self._rows.settings.categorical and (mostly or (looks_numeric | blank.to_numpy()).all()):
             values = table.numbers_of(name, spellings, rows).to_numpy()
             knots = _knots(values, exposure)

@@ -30,7 +30,7 @@ from mlflow_bym2.schema.record import RefreshSettings
 from mlflow_bym2.schema.status import VersionStatus
 
 # The config file of a refresh serves here too.
-_Settings = create_model("CompareSettings", __base__=(CompareSettings, RefreshSettings))
+_Settings: Any = create_model("CompareSettings", __base__=(CompareSettings, RefreshSettings))
 _METRICS = {"deviance", "excess", "excess_se", "gini", "lift", "drift", "seconds"}
 
 

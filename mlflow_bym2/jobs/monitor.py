@@ -125,13 +125,14 @@ def _peril(new: Book, periods: tuple[str, ...], peril: str, table: Evidence, tol
         )
         level, level_from = unscaled @ cells[1] @ factor, "expected"
     watch = Watch(graph, claims, expected, factor, fitted_claims, tolerance)
-    stored = table.areas is not None and "region" in table.areas
+    areas = table.areas
+    regions = graph.in_order(areas)["region"] if areas is not None and "region" in areas else regions_of(graph)
     return PerilExperience(
         peril=peril,
         overall=watch.overall(level) if level else None,
         level_from=level_from if level else None,
         bands=watch.by(rated["band"] if 0 < rated["band"].drop_nulls().n_unique() <= 100 else watch.deciles()),
-        regions=watch.by(graph.in_order(table.areas)["region"] if stored else regions_of(graph)),
+        regions=watch.by(regions),
         clusters=watch.clusters(),
         moran=moran(graph, claims, watch.predicted, seed=0),
     )

@@ -79,8 +79,8 @@ def _of_part(part: Part, evidence: Evidence) -> Metrics:
         own = evidence.effects.filter(part=part.name)
         yield from (("divergences", part.rungs[-1].divergences), ("bfmi", part.rungs[-1].bfmi))
         yield from (("worst_area_r_hat", own.max()["r_hat"][0]), ("worst_area_ess_bulk", own.min()["ess_bulk"][0]))
-    yield from (("moran_i", part.moran and part.moran.i), ("decay", part.decay))
-    yield "residual_moran_i", part.residual_moran and part.residual_moran.i
+    yield from (("moran_i", part.moran.i if part.moran else None), ("decay", part.decay))
+    yield "residual_moran_i", part.residual_moran.i if part.residual_moran else None
 
 
 def metric_word(name: str) -> str:

@@ -18,7 +18,7 @@ from mlflow_bym2.schema.record import RefreshSettings
 from mlflow_bym2.schema.screening import Screen, Screening, ScreenSettings
 
 # The config file of a refresh serves here too.
-_Settings = create_model("Settings", __base__=(ScreenSettings, RefreshSettings))
+_Settings: Any = create_model("Settings", __base__=(ScreenSettings, RefreshSettings))
 
 
 def screen(book: Source = None, *, config: str | Path | None = None, **options: Any) -> Screening:

@@ -37,7 +37,7 @@ def select(name: str, version: int | None = None, *, config: str | Path | None =
     made = new_record("selection")
     evidence = _remeasured(evidence, baselines).noting(
         **made.model_dump(include={"kind", "created_at", "author"}),
-        parent=Parent(version=origin.version, kind=fitted_kind(fit), digest=origin.evidence_digest),  # type: ignore[arg-type]
+        parent=Parent(version=origin.version, kind=fitted_kind(fit), digest=origin.evidence_digest),
         settings=fit.record.settings.model_copy(update=settings.model_dump(include=set(SelectionRules.model_fields))),
         validation=validation,
         posteriors={},  # They stay with the parent's run.

@@ -30,15 +30,15 @@ def tags_of(model: ModelState) -> Tags:
 
 def read_tags(connection: Connection, name: str) -> Tags:
     query = sa.union_all(
-        sa.select(version_tags.c["version", "key", "value"]).where(of_model(version_tags, name)),
-        sa.select(sa.null(), model_tags.c["key", "value"]).where(of_model(model_tags, name)),
+        sa.select(version_tags.c.version, version_tags.c.key, version_tags.c.value).where(of_model(version_tags, name)),
+        sa.select(sa.null(), model_tags.c.key, model_tags.c.value).where(of_model(model_tags, name)),
     )
     return {(version, key): value for version, key, value in connection.execute(query) if is_reserved(key)}
 
 
 def read_aliases(connection: Connection, name: str) -> dict[str, int]:
     """The production alias, in every letter case in which it is found."""
-    query = sa.select(aliases.c["alias", "version"]).where(_is_production(name))
+    query = sa.select(aliases.c.alias, aliases.c.version).where(_is_production(name))
     return {row.alias: row.version for row in connection.execute(query)}
 
 

@@ -119,7 +119,7 @@ def _read(archive: zipfile.ZipFile, name: str) -> bytes:
 
 def _hash(archive: zipfile.ZipFile, name: str) -> str:
     with _opened(archive, name) as member:
-        return hashlib.file_digest(member, "sha256").hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(member, "sha256").hexdigest()  # type: ignore[call-overload]
 
 
 class _Versioned(BaseModel):

@@ -120,11 +120,11 @@ class Section:
 
 
 def table(
-    title: str, headers: Iterable[str], rows: Iterable[Iterable[Cell | str]], *, note: str = "", folded: bool = False
+    title: str, headers: Iterable[str], rows: Iterable[Iterable[object]], *, note: str = "", folded: bool = False
 ) -> Table:
     """A header that starts with '>' marks a column of numbers."""
     columns = [Column(header.removeprefix(">"), header.startswith(">")) for header in headers]
-    cells = [[Cell(cell) if isinstance(cell, str) else cell for cell in row] for row in rows]
+    cells = [[cell if isinstance(cell, Cell) else Cell(str(cell)) for cell in row] for row in rows]
     return Table(title, columns, cells, note, folded)
 
 

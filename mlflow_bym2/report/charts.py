@@ -136,7 +136,7 @@ class Chart(Drawing):
 def histogram(description: str, values: ArrayLike, title: str, counted: str, size: tuple[int, int] = THIRD) -> str:
     x = Axis.over(values, title)
     counts, edges = np.histogram(_finite(values), bins=8 * (len(x.ticks) - 1), range=(x.low, x.high))
-    chart = Chart(description, x, Axis.over([0, max(counts.max(), 5)], counted), size)
+    chart = Chart(description, x, Axis.over(np.array([0, max(counts.max(), 5)]), counted), size)
     return chart.bars((edges[1:] + edges[:-1]) / 2, counts, 0.85 * (edges[1] - edges[0])).svg()
 
 

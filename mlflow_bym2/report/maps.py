@@ -51,7 +51,12 @@ def still_map(shapes: Shapes, layer: Layer) -> str:
     foot = height * scale + 14
     drawing = Drawing(f"Map. {layer.meaning}", (_STILL[0], foot + 34))
     placed = f"translate({(_STILL[0] - width * scale) / 2:.1f}) scale({scale:.5f})"
-    outline = {"stroke": "#566270", "stroke_opacity": "0.35", "stroke_width": 0.15 / scale, "fill_rule": "evenodd"}
+    outline: dict[str, float | str] = {
+        "stroke": "#566270",
+        "stroke_opacity": "0.35",
+        "stroke_width": 0.15 / scale,
+        "fill_rule": "evenodd",
+    }
     for digit, rings in paths.items():
         colour = NO_VALUE if digit == "-" else layer.colours[int(digit)]
         drawing.add("path", d="".join(rings), fill=colour, transform=placed, **outline)

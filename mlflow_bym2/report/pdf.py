@@ -64,7 +64,7 @@ def render_pdf(dossier: Dossier, sections: Sequence[Section]) -> bytes:
         "release": __version__,
     }
     template = (files("mlflow_bym2.report") / "templates" / "paper.typ").read_bytes()
-    return typst.compile(template, sys_inputs={"paper": json.dumps(document, default=asdict)})  # type: ignore[return-value]
+    return typst.compile(template, sys_inputs={"paper": json.dumps(document, default=asdict)})
 
 
 def _maps(subject: Subject) -> Figures:

@@ -41,7 +41,7 @@ def pandas_cells(frame: Any) -> Cells:
     def series(at: int) -> pl.Series:
         column = frame.iloc[:, at]
         plain = column.dtype.kind in "biufM"
-        return pl.from_pandas(column if plain else column.astype("string")).alias(str(at))
+        return pl.Series(str(at), column if plain else column.astype("string"), nan_to_null=True)
 
     def read(positions: Sequence[int]) -> Iterator[pl.DataFrame]:
         yield from pl.DataFrame([series(at) for at in positions]).with_row_index(ROW, 1).iter_slices(BATCH_ROWS)

@@ -122,7 +122,7 @@ class Table:
         at = {column: self._position(column) for column in (*ids, *numbers, *text, *verbatim)}
         first = self._position_of_first() if self._cells.typed_by_hand else None
         sums, rows = dict.fromkeys(numbers, 0.0), 0
-        for raw in self._cells.read(sorted({*at.values(), first} - {None})):  # type: ignore[type-var,arg-type]
+        for raw in self._cells.read(sorted({place for place in (*at.values(), first) if place is not None})):
             limits.hold(rows + raw.height, limits.ROWS, self.name, "rows", "Sum it by area and period first.")
             self._refuse_nested(raw, {column: at[column] for column in (*ids, *numbers, *text)})
             keys = raw.select(ROW, **{column: as_ids(raw[str(at[column])]) for column in ids})

@@ -27,7 +27,8 @@ def experience(evidence: Evidence, policy: GatePolicy, baselines: Baselines) -> 
     cells = checked_inputs(evidence).select("area", "period", "peril", *history.AMOUNTS).join(region, on="area")
     live = baselines.live.evidence if baselines.live else None
     before = history.earlier_inputs(evidence, live) if live else None
-    found, fresh, timeline = [], list(periods), list(periods)
+    found: list[str] = []
+    fresh, timeline = list(periods), list(periods)
     if live is not None and before is not None:
         before, fitted = before.join(region, on="area"), history.periods_of(live)
         fresh = [period for period in periods if not _unchanged(cells, before, period)]
@@ -111,8 +112,8 @@ def _period_departures(cells: pl.DataFrame, fresh: list[str], limits: Experience
         whose = f"{row['peril']!r} in {row['period']}"
         # Frequency trends, so a period is judged by the one that it is most like.
         ratios = [
-            _departure(row["claims"], row["exposure"], *other, limits)
-            for other in others.select("claims", "exposure").iter_rows()
+            _departure(row["claims"], row["exposure"], claims, exposure, limits)
+            for claims, exposure in others.select("claims", "exposure").iter_rows()
         ]
         if None not in ratios:
             nearest = min((r for r in ratios if r is not None), key=lambda r: max(r, 1 / max(r, 1e-9)))

@@ -38,7 +38,7 @@ def record(dossier: Dossier) -> Section:
         "To check this pack": "mlflow-bym2 audit verify PACK --key PUBLIC_KEY, with a key received apart from the "
         "pack. It needs no server and no database.",
     }
-    blocks = [
+    blocks: list[Block] = [
         chain_verdict(dossier.verification),
         pairs("", rows.items()),
         versions_table(dossier.versions, title="Versions in this pack"),
