@@ -6,7 +6,6 @@ from typing import Any
 import mlflow
 import polars as pl
 from polars.testing import assert_frame_equal
-from pydantic import create_model
 
 from mlflow_bym2.errors import InputError
 from mlflow_bym2.evidence.assess import assess
@@ -29,9 +28,11 @@ from mlflow_bym2.schema.league import League
 from mlflow_bym2.schema.record import RefreshSettings
 from mlflow_bym2.schema.status import VersionStatus
 
-# The config file of a refresh serves here too.
-_Settings: Any = create_model("CompareSettings", __base__=(CompareSettings, RefreshSettings))
 _METRICS = {"deviance", "excess", "excess_se", "gini", "lift", "drift", "seconds"}
+
+
+class _Settings(CompareSettings, RefreshSettings):  # type: ignore[misc]
+    """The config file of a refresh serves here too."""
 
 
 def compare(book: Source = None, *, config: str | Path | None = None, **options: Any) -> Comparison:

@@ -6,7 +6,6 @@ from typing import Any
 
 import mlflow
 from mlflow.entities import Metric
-from pydantic import create_model
 
 from mlflow_bym2.inputs.panel import read_panels
 from mlflow_bym2.jobs.run_contents import metric_word, parameters_of
@@ -17,8 +16,9 @@ from mlflow_bym2.schema.base import Source
 from mlflow_bym2.schema.record import RefreshSettings
 from mlflow_bym2.schema.screening import Screen, Screening, ScreenSettings
 
-# The config file of a refresh serves here too.
-_Settings: Any = create_model("Settings", __base__=(ScreenSettings, RefreshSettings))
+
+class _Settings(ScreenSettings, RefreshSettings):
+    """The config file of a refresh serves here too."""
 
 
 def screen(book: Source = None, *, config: str | Path | None = None, **options: Any) -> Screening:
