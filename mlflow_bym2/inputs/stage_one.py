@@ -137,7 +137,8 @@ class RatingCells:
             term = Term(column, spellings, place.astype(int), place % 1, len(knots) + bool(blank.any()))
             words = f"a broken line through {len(knots)} knots" + (", and a level for blanks" if blank.any() else "")
         else:
-            level = spellings.str.to_lowercase().str.replace_all(r"\s+", " ").rank("dense").to_numpy().astype(int) - 1
+            words_alone = spellings.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
+            level = words_alone.str.replace_all(r"\s+", " ").rank("dense").to_numpy().astype(int) - 1
             term = Term(column, spellings, level, np.zeros(len(level)), level.max() + 1)
             limits.hold(term.size, _LEVELS, f"In {table.name}, --factor {name!r}", "levels", "Group them.")
             words = f"{term.size} levels"

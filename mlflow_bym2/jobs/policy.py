@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from mlflow_bym2.errors import InputError
 from mlflow_bym2.registry.client import connect
+from mlflow_bym2.schema.base import read_toml
 from mlflow_bym2.schema.ledger import REGISTRY
 from mlflow_bym2.schema.policy import Policy, PolicyChange, PolicyStatus
 
@@ -38,12 +39,14 @@ def _change(name: str | None, **fields: Any) -> PolicyStatus:
 
 
 def _read(policy: str | Path | Mapping[str, Any] | Policy) -> Policy:
-    is_file = isinstance(policy, str | Path)
+    name, document = (policy, read_toml(Path(policy))) if isinstance(policy, str | Path) else ("The policy", policy)
+    if not document:
+        raise InputError(f"{name} is empty, and would set every key back to its default. Start from `policy show`.")
     try:
-        return Policy.model_validate(Policy._from_toml(Path(policy)) if isinstance(policy, str | Path) else policy)
+        return Policy.model_validate(document)
     except ValidationError as error:
         faults = "; ".join(map(_complaint, error.errors()[:5]))
-        raise InputError(f"{policy if is_file else 'The policy'}: {faults}. `policy show` prints every key.") from None
+        raise InputError(f"{name}: {faults}. `policy show` prints every key.") from None
 
 
 def _complaint(error: Any) -> str:

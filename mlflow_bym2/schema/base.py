@@ -61,16 +61,19 @@ class Settings(Stored):
 
     @classmethod
     def _from_toml(cls, path: Path) -> dict[str, Any]:
-        try:
-            document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        except (OSError, ValueError) as error:
-            raise InputError(f"{path} cannot be read as a UTF-8 TOML file: {error}") from None
-
         def beside(value: object) -> object:
             return [beside(item) for item in value] if isinstance(value, list) else path.parent / str(value)
 
-        keyed = {key.lower().replace("-", "_"): value for key, value in document.items()}
-        return {key: beside(value) if cls.is_source(key) else value for key, value in keyed.items()}
+        return {key: beside(value) if cls.is_source(key) else value for key, value in read_toml(path).items()}
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """With its top-level keys spelt as fields are."""
+    try:
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} cannot be read as a UTF-8 TOML file: {error}") from None
+    return {key.lower().replace("-", "_"): value for key, value in document.items()}
 
 
 def _complaint(error: Any) -> str:

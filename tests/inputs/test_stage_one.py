@@ -41,7 +41,14 @@ COVERS = {"area": ["A", "B", "B", "C"], "exposure": [1e4, 1e4, 2e4, 1e4], "claim
 
 
 @pytest.mark.parametrize(
-    "cover", [["Full", "FULL ", "fire", "Fire"], [1, 1, 2, 2], ["1", "1.0", None, "n/a"], [True, True, False, False]]
+    "cover",
+    [
+        ["Full", "FULL ", "fire", "Fire"],
+        ["Full", "Full.", "v\u00e9lo", "ve\u0301lo"],
+        [1, 1, 2, 2],
+        ["1", "1.0", None, "n/a"],
+        [True, True, False, False],
+    ],
 )
 def test_one_factor_gives_each_level_its_own_frequency(book_of, cover):
     book = book_of(COVERS | {"cover": cover}, factor="cover")
