@@ -3,16 +3,22 @@ import polars as pl
 import pytest
 
 from mlflow_bym2.errors import InputError
+from mlflow_bym2.inputs.book import read_book
+from mlflow_bym2.models.laplace import Laplace
+from mlflow_bym2.models.problem import Problem
 from mlflow_bym2.models.severity import Costs
+from mlflow_bym2.schema.book import BookSettings
+from mlflow_bym2.schema.fit import Priors
 
 
-def costs_of(graph, *, periods=1, by_claim=False, nil=0.0, shape=1.5, inflation=1.0):
+def costs_of(graph, *, periods=1, by_claim=False, nil=0.0, shape=1.5, inflation=1.0, large=0.0):
     rng, cells = np.random.default_rng(0), []
     n = len(graph.ids)
     level, frequency = np.exp(0.2 * rng.standard_normal(n)), rng.gamma(0.7, 12, n)
     for period in range(periods):
         area = np.repeat(np.arange(n), rng.poisson(frequency))
         cost = rng.gamma(shape, 1000 * inflation**period * level[area] / shape) * (rng.random(len(area)) >= nil)
+        cost *= np.where(np.random.default_rng(period).random(len(area)) < large, 30, 1)
         paid = pl.col("cost").filter(pl.col("cost") > 0)
         rows = {"paid_rows": paid.len(), "cost_scatter": ((paid / paid.mean() - 1) ** 2).sum()}
         cells.append(
@@ -25,9 +31,39 @@ def costs_of(graph, *, periods=1, by_claim=False, nil=0.0, shape=1.5, inflation=
     return Costs.of(graph, pl.concat(cells), "own", tuple(map(str, range(periods))))
 
 
-@pytest.mark.parametrize("book", [{"by_claim": True}, {"periods": 4}, {}], ids=["claims", "periods", "totals"])
+each_form = pytest.mark.parametrize(
+    "book", [{"by_claim": True}, {"periods": 4}, {}], ids=["claims", "periods", "totals"]
+)
+
+
+@each_form
 def test_the_shape_of_a_claims_cost_is_recovered(grid_of, book):
     assert costs_of(grid_of(40), **book).shape == pytest.approx(1.5, rel=0.12)
+
+
+@each_form
+def test_the_shape_allows_for_rare_large_claims(grid_of, book):
+    squared_variation = (1 + 1 / 1.5) * (0.98 + 0.02 * 30**2) / (0.98 + 0.02 * 30) ** 2 - 1
+    assert costs_of(grid_of(60), large=0.02, **book).shape == pytest.approx(1 / squared_variation, rel=0.2)
+
+
+@pytest.mark.parametrize("by", [["postcode", "row"], ["postcode"]], ids=["policies", "totals"])
+def test_real_costs_give_factors_that_predict_the_other_half_of_the_book(data, by):
+    def costs(policies):
+        rows = policies.group_by(by).agg(pl.sum("nclaims", "expo", "amount"))
+        columns = {"area": "postcode", "claims": "nclaims", "exposure": "expo", "amount": "amount"}
+        book = read_book(BookSettings(book=rows, map=data / "be_mtpl97/edges.csv", **columns), suites=False)
+        return book.graph, Costs.of(book.graph, book.inputs, "nclaims", book.summary.periods)
+
+    policies, gain = pl.read_parquet(data / "be_mtpl97/policies.parquet").with_row_index("row"), 0
+    for seed in range(4):
+        half = np.random.default_rng(seed).random(policies.height) < 0.5
+        (graph, fitted), (_, held) = costs(policies.filter(half)), costs(policies.filter(~half))
+        laplace = Laplace(Problem.of(graph, fitted.likelihood(), {}, Priors()))
+        factor, claims, cost = laplace.estimate(laplace.mode()).factor, held.claims[0], held.relative[0]
+        factor *= (cost / factor).sum() / claims.sum()
+        gain += cost.sum() - (cost / factor + claims * np.log(factor)).sum()
+    assert gain > 0
 
 
 def test_claims_settled_at_nil_widen_the_cost_of_a_claim(grid_of):

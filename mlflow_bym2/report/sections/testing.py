@@ -45,6 +45,8 @@ def _peril(tests: Sequence[Backtest]) -> Iterator[Block]:
         "Lower deviance is better. Excess is a table's deviance less this method's, with its standard error: above 0, "
         "this method predicted better. Coverage is the share of areas inside their 95% predictive interval."
     )
+    if any(test.split == "out_of_time" and "live" in test.scores for test in tests):
+        note += " Without its last period, this method may have fewer periods to learn from than the live table had."
     yield table("", ["Held out", "Table", ">Deviance", ">Excess", ">Gini", ">Lift", ">Coverage"], rows, note=note)
     across, size = {1: (1, WIDE), 3: (3, THIRD)}.get(len(tests), (2, HALF))
     yield Figures([_deciles(test, size) for test in tests], across)
