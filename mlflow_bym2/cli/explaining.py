@@ -104,7 +104,9 @@ def _render_diff(result: Diff, console: "Console") -> None:
 def _shown(value: object) -> str:
     if isinstance(value, list):
         return ", ".join(map(_shown, value))
-    return f"{value:,.6g}" if isinstance(value, float) else "" if value is None else printable(str(value))
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    return "" if value is None else printable(str(value))
 
 
 def _render_dislocation(moves: "Dislocation", console: "Console") -> None:
