@@ -157,7 +157,7 @@ def in_months(where: pl.Expr, *, scattered: bool) -> Fault:
 EVERY = pl.lit(True)
 FAULTS: dict[str, tuple[Fault, tuple[str, ...]]] = {
     "Area keys shuffled in every year": (shuffled(EVERY), ("drift", "spatial_signal", "experience")),
-    "Area keys shuffled in the newest year": (shuffled(NEWEST), ("experience",)),
+    "Area keys shuffled in the newest year": (shuffled(NEWEST), ("experience", "drift")),
     "Newest year counted twice": (counted(1, 2), ("experience",)),
     "Half of the newest year counted twice, half lost": (counted(0.5, 2), ("experience",)),
     "A twentieth of the map missing in the newest year": (missing(NEWEST), ("experience",)),

@@ -31,7 +31,7 @@ class Desk:
         number = self.model.latest + 1
         self.gates[number] = {"integrity": "pass", "drift": "pass", "unmapped_exposure": "pass"} | gates
         hashes = {"model": f"model {number}", "evidence": f"evidence {number}", "table": table or f"table {number}"}
-        facts = {"kind": kind, "fitted_kind": kind, "authors": [author], "gates": self._found(number)}
+        facts = {"kind": kind, "fitted_kind": kind, "parent": None, "authors": [author], "gates": self._found(number)}
         self.append(author, Entry("registered", number, "A new version.", facts | hashes))
         return number
 

@@ -8,12 +8,14 @@ from importlib import import_module
 
 import typer
 
+from mlflow_bym2.cli.command import Commands
 from mlflow_bym2.registry.names import DEFAULT_URI
 
 _GROUPS = ["demo", "fitting", "checking", "selecting", "comparing", "screening", "deciding", "delivering", "explaining",
            "monitoring", "auditing", "serving"]  # fmt: skip
 
 app = typer.Typer(
+    cls=Commands,
     help="Fit, review and release territory rating tables. Commands follow MLFLOW_TRACKING_URI.",
     no_args_is_help=True,
     add_completion=False,

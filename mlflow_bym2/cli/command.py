@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Union, get_args, get_
 
 import typer
 from pydantic import BeforeValidator
+from typer.core import TyperGroup
 
 from mlflow_bym2.errors import Bym2Error
 from mlflow_bym2.progress import Advance, watching
@@ -30,6 +31,19 @@ Verb = Callable[..., Result]
 class Failure(Result):
     error: str
     kind: str
+
+
+class Commands(TyperGroup):
+    """Under `--json`, a command line that cannot be parsed is answered in JSON too."""
+
+    def invoke(self, ctx: Any) -> Any:
+        as_json = "--json" in ctx.args
+        try:
+            return super().invoke(ctx)
+        except typer.TyperException as error:
+            if as_json:
+                print(Failure(error=error.format_message(), kind="InputError").model_dump_json(indent=2))
+            raise
 
 
 def command(

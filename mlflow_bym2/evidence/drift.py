@@ -50,11 +50,15 @@ def drift_report(evidence: Evidence, other: Evidence) -> tuple[tuple[InputDrift,
 def input_drift(
     current: pl.DataFrame, reference: pl.DataFrame, leave_out: Sequence[str] = (), extra: Sequence[Any] = ()
 ) -> tuple[tuple[InputDrift, ...], str]:
-    """Compare each numeric column that has values in both frames, which have a row for each area."""
-    numeric = current.select(pl.selectors.numeric()).columns
-    shared = [
-        c for c in numeric if c in reference and c not in leave_out and current[c].count() and reference[c].count()
-    ]
+    """Compare each numeric column that varies in both frames, which have a row for each area."""
+
+    def varies(column: pl.Series) -> bool:
+        # Evidently cannot draw a column that is constant but for rounding error.
+        values = column.drop_nulls().to_numpy()
+        return bool(len(values) and np.ptp(values) > 1e-9 * np.abs(values).max())
+
+    numeric = [c for c in current.select(pl.selectors.numeric()).columns if c in reference and c not in leave_out]
+    shared = [c for c in numeric if varies(current[c]) and varies(reference[c])]
     definition = DataDefinition(numerical_columns=shared)
     datasets = [Dataset.from_pandas(frame.to_pandas(), definition) for frame in (current, reference)]
     metrics = [ValueDrift(column=column, method=_METHOD, threshold=_THRESHOLD) for column in shared]

@@ -106,8 +106,7 @@ def mix(areas: pl.DataFrame) -> pl.DataFrame:
         order = column.arg_sort()
         return column.gather(order).gather(np.searchsorted(areas["exposure"].gather(order).cum_sum(), points))
 
-    # Evidently cannot draw a column that is constant but for rounding error.
-    return pl.DataFrame([sampled(column).round_sig_figs(9) for column in areas.drop("exposure")])
+    return pl.DataFrame([sampled(column) for column in areas.drop("exposure")])
 
 
 def alerts(found: PerilExperience) -> Iterator[str]:

@@ -19,7 +19,7 @@ def admit(
     record = evidence.record
     if not record.author.strip() or len(record.author) > MAX_NAME or not record.author.isprintable():
         raise RefusedError("The evidence does not name its author.")
-    authors, fitted_kind = [record.author.strip(), actor.name], record.kind
+    authors, fitted_kind, fitted_in = [record.author.strip(), actor.name], record.kind, None
     if record.kind == "selection":
         if record.parent is None or parent is None:
             raise RefusedError(f"A selection must inherit its fit from a version of {model.name}.")
@@ -27,11 +27,13 @@ def admit(
         if record.parent.kind != origin.fitted_kind or not _same_fit(evidence, parent):
             raise RefusedError(f"The selection's fit is not that of its parent, version {record.parent.version}.")
         authors, fitted_kind = [*origin.authors, *authors], origin.fitted_kind
+        fitted_in = origin.parent or record.parent.version
     if fitted_kind == "imported" and model.spells:
         raise RefusedError(f"{model.name} has had a live table, so it takes no imported table. Refresh it instead.")
     return {
         "kind": record.kind,
         "fitted_kind": fitted_kind,
+        "parent": fitted_in,
         "authors": list(dict.fromkeys(authors)),
         "model": digest_of(files),
         "files": files,

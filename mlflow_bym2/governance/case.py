@@ -72,7 +72,7 @@ class Case:
 
     @cached_property
     def disputed_by(self) -> tuple[str, ...]:
-        return tuple(attempt.by for attempt in self.version.reproductions if not attempt.agrees)
+        return self.model.disputes(self.number)
 
     @cached_property
     def reproduced(self) -> bool:
@@ -110,7 +110,7 @@ class Case:
         if self.version.fitted_kind == "preview" and not bars:
             bars.append("A preview is approximate and can never go live.")
         if self.disputed_by:
-            bars.append(f"The reproduction by {' and '.join(self.disputed_by)} disagrees with its evidence.")
+            bars.append(f"The reproduction by {' and '.join(self.disputed_by)} disagrees with the evidence of its fit.")
         if self.version.fitted_kind == "imported" and self.model.spells and self.version.phase != "live":
             bars.append("An imported table is allowed only while the model has never had a live table.")
         return tuple(bars)

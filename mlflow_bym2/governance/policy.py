@@ -104,5 +104,10 @@ def _name_owner(model: ModelState, actor: Actor, change: PolicyChange) -> Entry 
         raise RefusedError(f"{actor.name} cannot name an owner. That needs an administrator.")
     if model.policy.owners:
         raise RefusedError(f"{model.name} has an owner. Changing owners needs `policy set`, and a second person.")
+    if model.proposal:
+        raise RefusedError(
+            f"Naming an owner would discard the policy that {model.proposal.by} proposed. Confirm it first, or "
+            "withdraw it by proposing the policy in force."
+        )
     policy = model.policy.model_copy(update={"owners": (change.owner,)})
     return adopt(policy, change.reason, changes=_changes(model, policy))

@@ -116,7 +116,8 @@ def summarise(model: ModelState, now: datetime) -> ModelSummary:
 
 
 def _turned_down(version: VersionState) -> bool:
-    return version.phase == "rejected" or (version.is_open and "fail" in version.gates.values())
+    blocked = "fail" in version.gates.values() or not all(attempt.agrees for attempt in version.reproductions)
+    return version.phase == "rejected" or (version.is_open and blocked)
 
 
 def _is_open_to(case: Case, verb: Verb) -> bool:

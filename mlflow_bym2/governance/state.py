@@ -23,6 +23,7 @@ class VersionState(Stored):
     phase: Literal["draft", "submitted", "rejected", "live", "retired"] = "draft"
     kind: Kind
     fitted_kind: Kind = Field(description="For a selection, the kind of the version that made its indicated table.")
+    parent: int | None = Field(None, description="For a selection, that version.")
     model: str
     evidence: str
     table: str
@@ -93,6 +94,12 @@ class ModelState(Stored):
         roles = {"live": self.live, "year_ago": self.live_at(now - timedelta(days=365)), "previous": previous}
         return {role: other for role, other in roles.items() if other}
 
+    def disputes(self, number: int) -> tuple[str, ...]:
+        """Who found that a refit disagrees with this version, or with any other that rests on the same fit."""
+        fit = self.versions[number].parent or number
+        kin = (version for n, version in self.versions.items() if (version.parent or n) == fit)
+        return tuple(dict.fromkeys(one.by for version in kin for one in version.reproductions if not one.agrees))
+
     def binding(self, number: int) -> Binding:
         live = self.versions[self.live].model if self.live else None
         return Binding(model=self.versions[number].model, policy=self.policy_digest, live=live)
@@ -139,7 +146,8 @@ def _with(version: VersionState, **changes: Any) -> VersionState:
 
 
 def _registered(event: Event) -> VersionState:
-    facts = {key: event.details[key] for key in ("kind", "fitted_kind", "model", "evidence", "table", "authors")}
+    keys = "kind", "fitted_kind", "parent", "model", "evidence", "table", "authors"
+    facts = {key: event.details[key] for key in keys}
     return VersionState.model_validate(
         facts | {"registered_at": event.at, "moved_at": event.at, "registered_seq": event.seq}
     )

@@ -1,5 +1,6 @@
 """From the settings of a refresh to everything that a fit needs."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,6 +18,7 @@ from mlflow_bym2.inputs.totals import add_up
 from mlflow_bym2.inputs.validation import own_suites, validate
 from mlflow_bym2.progress import stage
 from mlflow_bym2.rating.successors import read_successors
+from mlflow_bym2.rating.table import latest_periods
 from mlflow_bym2.schema.book import BookSettings, BookSummary, PeriodTotals, SuiteResult
 
 
@@ -63,7 +65,8 @@ def read_book(
         placed = place(cells, graph, successors, settings.level)
         fitted = _fitted(placed, totals.periods, settings)
         covariates, filled = covariates_of(placed, sources, unweighted, graph.ids, settings)
-        notes = (*totals.notes, *_repeats(totals.cells), *placed.notes, *filled, *_stage_one_note(settings))
+        notes = (*totals.notes, *_repeats(totals.cells), *placed.notes, *filled, *_stage_one_notes(settings))
+        notes += _short_period_note(fitted)
         columns = column_totals(placed.cells, rows.measures)
         validation = reconcile(columns.drop("area").group_by("period").sum().sort("period"), settings)
     if suites:
@@ -111,12 +114,17 @@ def _repeats(cells: pl.DataFrame) -> tuple[str, ...]:
     )
 
 
-def _stage_one_note(settings: BookSettings) -> tuple[str, ...]:
-    if settings.expected or settings.factor:
+def _short_period_note(fitted: pl.DataFrame) -> tuple[str, ...]:
+    if len(latest := latest_periods(fitted)) == 1:
         return ()
-    return (
-        "Stage 1 is exposure alone, so the mix of risks in an area counts as territory. See --expected and --factor.",
-    )
+    return (f"{latest[-1]!r} has little exposure, so the table is rebased on {examples(latest)} together.",)
+
+
+def _stage_one_notes(settings: BookSettings) -> Iterator[str]:
+    if not (settings.expected or settings.factor):
+        yield "Stage 1 is exposure alone, so an area's mix of risks counts as territory. See --expected and --factor."
+    if settings.amount and not (settings.expected_severity or settings.factor):
+        yield "Claim cost has no stage 1, so an area's mix of cover counts as territory. See --expected-severity."
 
 
 def _summary(

@@ -14,6 +14,9 @@ from mlflow_bym2.inputs.tally import steadied
 from mlflow_bym2.schema.book import BookSettings
 from mlflow_bym2.tables.reader import Table, read_table
 
+_THIN_SHARE, _THIN_CLAIMS = 0.001, 5
+"""A covariate's tail with less of the book than both of these cannot check a factor that is extrapolated into it."""
+
 
 @dataclass(frozen=True)
 class Sources:
@@ -72,8 +75,9 @@ def covariates_of(
         name: steadied(pl.sum(f"weighted:covariate:{at}") / pl.sum(f"weight:covariate:{at}")).fill_nan(None)
         for at, name in enumerate(sources.in_book)
     }
-    by_area = placed.cells.group_by("area").agg(exposed=pl.sum("exposure") > 0)
-    exposed = graph.in_order(by_area)["exposed"].fill_null(False).to_numpy()
+    by_area = placed.cells.group_by("area").agg(pl.sum("exposure"), claims=pl.sum_horizontal("^claims:.*$").sum())
+    exposure, claims = graph.in_order(by_area).drop("area").fill_null(0.0).to_numpy().T
+    exposed, tail = exposure > 0, min(_THIN_SHARE, _THIN_CLAIMS / claims.sum())
     given = [graph.in_order(placed.cells.group_by("area").agg(**means))] if means else []
     known = map_ids if settings.level else graph.ids
     given += [graph.in_order(keyed_by(frame, known, settings.level)) for frame in (*sources.frames, unweighted)]
@@ -86,14 +90,18 @@ def covariates_of(
                 f"--covariate {name!r} has no value for areas with exposure: "
                 f"{examples(graph.ids.filter(missing & exposed))}. Fill them in, or leave the covariate out."
             )
-        if exposed.any() and np.ptp(values[exposed]) <= 1e-9 * np.abs(values[exposed]).max():
-            raise InputError(
-                f"--covariate {name!r} is constant: {values[exposed][0]:g} in every area with exposure. Leave it out."
+        low, high = np.quantile(values[exposed], [tail, 1 - tail], weights=exposure[exposed], method="inverted_cdf")
+        if high - low <= 1e-9 * max(abs(low), abs(high)):
+            raise InputError(f"--covariate {name!r} is constant: {low:g} across the book. Leave it out.")
+        if (beyond := (values < low) | (values > high)).any():
+            notes.append(
+                f"{name!r} was held between {low:g} and {high:g}, since there is almost no exposure beyond: "
+                f"{examples(graph.ids.filter(beyond))}."
             )
         if missing.any():
             where = examples(graph.ids.filter(missing))
             notes.append(f"Areas with no exposure and no {name!r} took their neighbours' mean of it: {where}.")
-        columns.append(pl.Series(name, _filled(values, graph)))
+        columns.append(pl.Series(name, _filled(np.clip(values, low, high), graph)))
     return pl.DataFrame(columns), tuple(notes)
 
 

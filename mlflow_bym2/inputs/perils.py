@@ -18,7 +18,7 @@ def by_peril(cells: pl.DataFrame, settings: BookSettings) -> pl.DataFrame:
         (claims.sum() / expected.sum()).over("period", "peril")
     )
     paid = pl.col("paid_claims")
-    scatter = (steadied(pl.col("cost_squares") * (paid / pl.col("amount")) ** 2) - paid).fill_nan(0.0).clip(0)
+    scatter = (steadied(pl.col("cost_squares") * (paid / pl.col("adjusted_amount")) ** 2) - paid).fill_nan(0.0).clip(0)
     return (
         _long(cells, settings)
         .with_columns(
@@ -50,7 +50,7 @@ def _long(cells: pl.DataFrame, settings: BookSettings) -> pl.DataFrame:
     def column(name: str, otherwise: pl.Expr | None = None) -> pl.Expr:
         return pl.col(name) if name in cells else pl.lit(None, pl.Float64) if otherwise is None else otherwise
 
-    of_cost = ("amount", "excess", "paid_claims", "paid_rows", "cost_squares")
+    of_cost = ("amount", "adjusted_amount", "excess", "paid_claims", "paid_rows", "cost_squares")
     return pl.concat(
         cells.select(
             "area",

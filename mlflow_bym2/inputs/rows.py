@@ -24,7 +24,7 @@ def of_peril(measure: str, peril: int) -> str:
 class BookRows:
     """Batches hold `area`, `period` (both as spelt), `exposure`, perhaps `premium`, and numbered columns.
 
-    These are `claims:0`, `expected:0` and `amount:0` for the first peril, `factor:0`, `covariate:0` and so on.
+    These are `claims:0`, `expected:0`, `amount:0` and `severity:0` for the first peril, `factor:0`, `covariate:0`, etc.
     """
 
     table: Table
@@ -54,8 +54,12 @@ class BookRows:
             for peril, theirs in enumerate(getattr(self.settings, measure))
         }
 
+    @property
+    def _severities(self) -> dict[str, str]:
+        return {of_peril("severity", peril): name for peril, name in enumerate(self.settings.expected_severity)}
+
     def __iter__(self) -> Iterator[pl.DataFrame]:
-        settings, measures = self.settings, self.measures
+        settings, measures = self.settings, self.measures | self._severities
         for batch in self.table.batches(
             ids=[settings.area, *filter(None, [settings.period])],
             numbers=list(dict.fromkeys([*measures.values(), *self.covariates])),
@@ -76,7 +80,7 @@ class BookRows:
             yield batch.with_columns(pl.col("^claims:.*$").round(), pl.col("^amount:.*$").fill_null(0.0))
 
     def _check(self, batch: pl.DataFrame) -> None:
-        measures = self.measures
+        measures = self.measures | self._severities
 
         def refuse(column: str, faulty: pl.Expr, problem: str, cure: str) -> None:
             if batch.select(faulty.any()).item():
@@ -86,6 +90,8 @@ class BookRows:
         for column in measures:
             refuse(column, pl.col(column) < 0, "is negative", "Net each correction against the row that it corrects.")
             refuse(column, pl.col(column) > _MOST, "is too large", "Correct it.")
+        for column in self._severities:
+            refuse(column, pl.col(column) == 0, "is 0", "Give the mean cost that a claim on this row would have.")
         for peril in range(len(self.settings.claims)):
             count, expected, amount = (of_peril(measure, peril) for measure in ("claims", "expected", "amount"))
             claims = pl.col(count)
@@ -101,6 +107,12 @@ class BookRows:
                 cost = pl.col(amount)
                 refuse(amount, (cost > 0) & (claims == 0), "has cost without a claim", "Count the claim, or remove it.")
                 refuse(amount, cost.is_null() & (claims > 0), "is blank beside a claim", "Write 0 for a nil claim.")
+
+
+def capped_cost(peril: int, settings: BookSettings) -> pl.Expr:
+    """A row's claims share their cost equally, so a row with two claims has twice the cap."""
+    claims, cost, caps = pl.col(of_peril("claims", peril)), pl.col(of_peril("amount", peril)), settings.large_loss
+    return pl.min_horizontal(cost, claims * caps[peril % len(caps)]) if caps else cost
 
 
 def _refuse_double_use(settings: BookSettings) -> None:

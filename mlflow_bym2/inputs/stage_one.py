@@ -1,10 +1,12 @@
-"""Stage 1: a Poisson GLM of claim frequency on the policy's rating factors and the period, without geography.
+"""Stage 1: GLMs of claim frequency and of mean cost on the policy's rating factors and the period, without geography.
+
+Both have a log link and a Poisson variance, which for cost also admits claims that were settled at nil.
 
 A factor that holds text is categorical. One that holds numbers is a broken line through knots at quantiles of its
 exposure, flat beyond the outer ones, so that it can bend as age does and an outlier cannot run away.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +17,7 @@ import tabmat
 from glum import GeneralizedLinearRegressor
 
 from mlflow_bym2.errors import InputError, examples
-from mlflow_bym2.inputs.rows import BookRows, of_peril
+from mlflow_bym2.inputs.rows import BookRows, capped_cost, of_peril
 from mlflow_bym2.inputs.tally import Tally, summed
 from mlflow_bym2.tables import limits, numbers
 from mlflow_bym2.tables.cells import ROW
@@ -25,6 +27,8 @@ _LEVELS = 2_000
 _KNOT_SHARES = (0.001, 0.02, 0.08, 0.2, 0.35, 0.5, 0.65, 0.8, 0.92, 0.98, 0.999)
 _PRIOR_SD = 1.0
 """Of each coefficient. It keeps a level with no claims from expecting none, and is nothing beside real data."""
+_WORTH_OF_A_COST = 0.2
+"""A claim's cost says about this much of its mean, beside what a claim says of a frequency: costs vary widely."""
 
 
 @dataclass(frozen=True)
@@ -53,20 +57,22 @@ class Term:
 @dataclass(frozen=True)
 class Glm:
     terms: tuple[Term, ...]
+    outputs: tuple[str, ...]
+    """`expected:0` and so on, then any `severity:0`."""
     effects: tuple[np.ndarray, ...]
-    """For each term, the log relativity of each spelling, as (spellings, perils)."""
+    """For each term, the log relativity of each spelling, as (spellings, outputs)."""
     notes: tuple[str, ...]
 
     def with_expected(self, batch: pl.DataFrame) -> pl.DataFrame:
-        """Expected claims up to a constant in each period, which is set when they are scaled to its claims."""
+        """Expected claims and severity, each up to a constant in each period, which is set from its totals."""
         batch = _blanks_named(batch)
         log_rate = sum(effect[term.at(batch)] for term, effect in zip(self.terms, self.effects, strict=True))
-        expected = np.exp(log_rate).T * batch["exposure"].to_numpy()
-        return batch.with_columns(pl.Series(of_peril("expected", peril), each) for peril, each in enumerate(expected))
+        rates = batch.with_columns(map(pl.Series, self.outputs, np.exp(log_rate).T))
+        return rates.with_columns(pl.col("^expected:.*$") * pl.col("exposure"))
 
 
 class RatingCells:
-    """Exposure and claims by period and combination of factors: all that the GLM needs.
+    """Exposure, claims and cost by period and combination of factors: all that the GLMs need.
 
     Past `MOST_CELLS` combinations it keeps a share of them, chosen by a hash of their factors. Choosing by the
     factors alone leaves the estimates consistent, and the order of the rows does not matter.
@@ -86,7 +92,9 @@ class RatingCells:
             levels.add(batch.select(column, "exposure", pl.col(ROW).alias("least:row")))
             name = f"In the book, column {self._factors[column]!r}"
             limits.hold(len(levels), limits.FACTOR_SPELLINGS, name, "different values", "Round it or band it.")
-        self._cells.add(batch.select(*self._keys, "exposure", "^claims:.*$").filter(self._sampled()))
+        settings = self._rows.settings
+        costs = {of_peril("amount", peril): capped_cost(peril, settings) for peril in range(len(settings.amount))}
+        self._cells.add(batch.select(*self._keys, "exposure", "^claims:.*$", **costs).filter(self._sampled()))
         if len(self._cells) > 2 * MOST_CELLS:
             self._thin()
 
@@ -102,13 +110,25 @@ class RatingCells:
         periods = pd.Categorical(cells["period"].rank("dense").to_numpy())
         of_factors = sp.hstack([basis[term.at(cells)] for term, basis in zip(terms, bases, strict=True)], format="csc")
         design = tabmat.SplitMatrix([tabmat.SparseMatrix(of_factors), tabmat.CategoricalMatrix(periods)])
-        perils = range(len(self._rows.settings.claims))
-        fitted = [_coefficients(design, cells[of_peril("claims", peril)], cells["exposure"]) for peril in perils]
-        by_term = np.split(np.column_stack(fitted), np.cumsum([term.size for term in terms]))
-        notes = [f"Stage 1 is a Poisson GLM on {'; '.join(words for _, words in described)}."]
+        fitted = dict(self._fits(design, cells))
+        by_term = np.split(np.column_stack(list(fitted.values())), np.cumsum([term.size for term in terms]))
+        models = "a GLM of frequency, and one of severity," if self._rows.settings.amount else "a Poisson GLM"
+        notes = [f"Stage 1 is {models} on {'; '.join(words for _, words in described)}."]
         if self._one_in > 1:
             notes.append(f"It was fitted to one in {self._one_in} of the book's combinations of factors.")
-        return Glm(terms, tuple(basis @ each for basis, each in zip(bases, by_term, strict=False)), tuple(notes))
+        effects = tuple(basis @ each for basis, each in zip(bases, by_term, strict=False))
+        return Glm(terms, tuple(fitted), effects, tuple(notes))
+
+    def _fits(self, design: tabmat.SplitMatrix, cells: pl.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
+        for peril in range(len(self._rows.settings.claims)):
+            claims = cells[of_peril("claims", peril)].to_numpy()
+            yield of_peril("expected", peril), _coefficients(design, claims, cells["exposure"].to_numpy())
+            if self._rows.settings.amount:
+                cost, weight = cells[of_peril("amount", peril)].to_numpy(), _WORTH_OF_A_COST * claims
+                yield (
+                    of_peril("severity", peril),
+                    _coefficients(design, cost * weight.sum() / (cost.sum() or 1), weight),
+                )
 
     def _sampled(self) -> pl.Expr:
         return pl.struct(*self._factors).hash() % self._one_in == 0 if self._one_in > 1 else pl.lit(True)
@@ -161,12 +181,14 @@ def _knots(values: np.ndarray, exposure: np.ndarray) -> np.ndarray:
     return knots if len(knots) > 1 else distinct[[0, -1]]
 
 
-def _coefficients(design: tabmat.SplitMatrix, claims: pl.Series, exposure: pl.Series) -> np.ndarray:
-    if not claims.sum():
+def _coefficients(design: tabmat.SplitMatrix, total: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Of the rate `total` / `weight`."""
+    if not total.any():
         return np.zeros(design.shape[1])
     # glum minimises half the mean deviance plus alpha |coef|^2 / 2.
     model = GeneralizedLinearRegressor(
-        family="poisson", alpha=1 / (_PRIOR_SD**2 * float(exposure.sum())), l1_ratio=0, gradient_tol=1e-8
+        family="poisson", alpha=1 / (_PRIOR_SD**2 * weight.sum()), l1_ratio=0, gradient_tol=1e-8
     )
+    rate = np.divide(total, weight, out=np.zeros(len(total)), where=weight > 0)
     # Rounded, so that the last digits of a threaded sum do not reach the sampler.
-    return model.fit(design, (claims / exposure).to_numpy(), sample_weight=exposure.to_numpy()).coef_.round(7)
+    return model.fit(design, rate, sample_weight=weight).coef_.round(7)

@@ -11,7 +11,7 @@ import polars.selectors as cs
 
 _LEAST_TO_MERGE = 1_000_000
 _UNITS = 10**12
-_EXACT = cs.float() & cs.matches("^(exposure|premium|expected|amount|excess)(:|$)")
+_EXACT = cs.float() & cs.matches("^(exposure|premium|expected|amount|adjusted_amount|excess)(:|$)")
 
 
 class Tally:

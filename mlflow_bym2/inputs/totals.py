@@ -7,7 +7,7 @@ import polars as pl
 
 from mlflow_bym2.areas import sector_of
 from mlflow_bym2.errors import InputError, examples
-from mlflow_bym2.inputs.rows import ONE_PERIOD, BookRows, of_peril
+from mlflow_bym2.inputs.rows import ONE_PERIOD, BookRows, capped_cost, of_peril
 from mlflow_bym2.inputs.tally import Tally, summed
 from mlflow_bym2.schema.book import BookSettings
 from mlflow_bym2.tables import limits
@@ -96,16 +96,16 @@ def _tallied(batches: Iterator[pl.DataFrame], settings: BookSettings) -> pl.Data
 
 
 def _cost(peril: int, settings: BookSettings) -> list[pl.Expr]:
-    """A row's claims share their cost equally, so a row with two claims has twice the cap."""
     claims, cost = pl.col(of_peril("claims", peril)), pl.col(of_peril("amount", peril))
-    caps = settings.large_loss
-    capped, paid = pl.min_horizontal(cost, claims * caps[peril % len(caps)]) if caps else cost, cost > 0
+    capped, paid = capped_cost(peril, settings), cost > 0
+    adjusted = capped / pl.col(of_peril("severity", peril)) if settings.factor or settings.expected_severity else capped
     sums = {
         "amount": capped,
+        "adjusted_amount": adjusted,
         "excess": cost - capped,
         "paid_claims": claims * paid,
         "paid_rows": paid.cast(pl.Float64),
-        "cost_squares": pl.when(paid).then(capped**2 / claims).otherwise(0.0),
+        "cost_squares": pl.when(paid).then(adjusted**2 / claims).otherwise(0.0),
     }
     return [value.alias(of_peril(name, peril)) for name, value in sums.items()]
 

@@ -17,6 +17,7 @@ from mlflow_bym2.governance.gates import history
 from mlflow_bym2.inputs.book import Book, read_book
 from mlflow_bym2.models.protocol import by_period_and_area
 from mlflow_bym2.progress import stage
+from mlflow_bym2.rating.table import latest_periods
 from mlflow_bym2.registry.client import connect
 from mlflow_bym2.schema.base import Source
 from mlflow_bym2.schema.book import BookSettings
@@ -118,7 +119,8 @@ def _peril(new: Book, periods: tuple[str, ...], peril: str, table: Evidence, tol
     if fitted and table.inputs is not None:
         past = by_period_and_area(graph, table.inputs, fitted, history.periods_of(table), "claims", "exposure")
         fitted_claims, level_from = past[0].sum(), "last_period"
-        level = past[0, -1].sum() / (past[1, -1] @ factor) * (exposure @ factor)
+        last = past[:, -len(latest_periods(table.inputs)) :].sum(axis=1)
+        level = last[0].sum() / (last[1] @ factor) * (exposure @ factor)
     if new.given_expected:
         unscaled = np.array([new.given_expected[period, peril] for period in periods]) / cells[1].sum(axis=1).clip(
             1e-300
@@ -174,7 +176,7 @@ def _mix(new: Book, periods: tuple[str, ...], table: Evidence, page: Path | None
         return mix(areas.drop("area", "expected"))
 
     peril = new.summary.perils[0]
-    before = mix_of(table.inputs, history.periods_of(table)[-1:], _fitted_peril(new, table, peril) or peril)
+    before = mix_of(table.inputs, latest_periods(table.inputs), _fitted_peril(new, table, peril) or peril)
     drifts, html = input_drift(mix_of(new.inputs, periods, peril), before)
     if page:
         with replacing(page) as draft:

@@ -22,6 +22,7 @@ from mlflow_bym2.schema.fit import Priors
 
 _SHAPES = 1e-3, 1e3
 _FEWEST_COMPARISONS = 30
+_OUTLIER = 6  # Standard deviations.
 _LONG_TAIL = 0.8
 """A Gamma's own estimate is the more precise, and stands unless the variance gives under this share of it."""
 
@@ -36,7 +37,7 @@ class Costs:
 
     @classmethod
     def of(cls, graph: AreaGraph, inputs: pl.DataFrame, peril: str, periods: tuple[str, ...]) -> Self:
-        columns = "claims", "amount", "paid_claims", "paid_rows", "cost_scatter"
+        columns = "claims", "adjusted_amount", "paid_claims", "paid_rows", "cost_scatter"
         claims, amount, paid, rows, scatter = by_period_and_area(graph, inputs, peril, periods, *columns)
         if not amount.any():
             raise InputError(f"No claim of {peril!r} has a cost, so its severity cannot be fitted. Leave out --amount.")
@@ -97,4 +98,6 @@ def _shape_from_sizes(claims: np.ndarray, relative: np.ndarray) -> float:
     for _ in range(3):
         between, within = nnls(terms / variance[:, None], squares / variance)[0]
         variance = between + within / n + 1e-12
-    return float(np.clip((1 + between) / max(within, 1e-300), *_SHAPES))
+    # One total cannot tell a large claim from a dear area. Taking it for a claim errs towards a flat table.
+    of_outliers = np.mean(n * squares * (squares > _OUTLIER**2 * variance))
+    return float(np.clip((1 + between) / max(within, of_outliers, 1e-300), *_SHAPES))

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from mlflow_bym2.rating.drift import earlier
+from mlflow_bym2.rating.drift import earlier, within
 from mlflow_bym2.rating.table import usable
 from mlflow_bym2.schema.evidence import Baseline, Evidence
 from mlflow_bym2.schema.selection import ChangeBand, Dislocation, Mover
@@ -12,20 +12,29 @@ _EDGES = (-0.25, -0.15, -0.10, -0.05, -0.02, 0.02, 0.05, 0.10, 0.15, 0.25)
 
 
 def charged(evidence: Evidence, live: Evidence, *, rebased: bool) -> pl.DataFrame:
-    """`live` for each of today's areas, null where it has no factor; and `in_band`, if that may be a band's."""
+    """`live` for each of today's areas, null where it has no factor; and `in_band`, if that may be a band's.
+
+    Where an area takes in several live ones, `live` is their mean, between `least_live` and `most_live`.
+    """
     # A table without a band column, such as an imported one, is banded if it has few factors.
     before = earlier(evidence, live)
     in_band = pl.col("band").is_not_null() if live.table["band"].count() else pl.col("match") == "area"
-    before = before.select(live="relativity", in_band=in_band)
+    ranges = within(evidence, live).group_by(area="heir").agg(least=pl.min("relativity"), most=pl.max("relativity"))
+    before = before.join(ranges, on="area", how="left", maintain_order="left").select(
+        live="relativity", least_live=pl.coalesce("least", "relativity"), most_live=pl.coalesce("most", "relativity"),
+        in_band=in_band,
+    )  # fmt: skip
     known = before["live"].is_not_null()
     if not rebased or not known.any():
         return before
     level = np.average(before["live"].drop_nulls(), weights=usable(evidence.table["weight"].filter(known)))
-    return before.with_columns(pl.col("live") / level)
+    return before.with_columns(pl.col("live", "least_live", "most_live") / level)
 
 
-def changes(evidence: Evidence, live: Baseline | Evidence) -> pl.DataFrame:
+def changes(evidence: Evidence, live: Baseline | Evidence, *, apart: bool = True) -> pl.DataFrame:
     """Each area that has a live factor, with the fields of `Mover` and its `weight`.
+
+    Live areas that lie within one of today's see different changes, so each has its own row unless `apart` is false.
 
     To first order the log factor is own_share x (the area's own log O/E) + (1 - own_share) x (what the rest of the map
     says). So its own claims ask for own_share x (O/E / live - 1), in logs, and the rest of the indicated move is the
@@ -41,14 +50,28 @@ def changes(evidence: Evidence, live: Baseline | Evidence) -> pl.DataFrame:
     # Rounded so that a move of exactly a cap, or a gate's limit, is not counted as beyond it.
     change = (pl.col("relativity") / pl.col("live") - 1).round(12)
     stretch = pl.when(ln_change.abs() > 1e-9).then(change / ln_change).otherwise(1.0)
+    rows = evidence.table.with_columns(live=before["live"], most_live=before["most_live"]).drop_nulls("live")
     return (
-        evidence.table.with_columns(live=before["live"])
-        .drop_nulls("live")
+        (_taken_apart(rows, within(evidence, other)) if apart else rows)
         .select(
             "area", "live", "relativity", "exposure", "weight", "reason", change=change,
             own=own * stretch, neighbours=(indicated - own) * stretch, selection=(ln_change - indicated) * stretch,
         )
     )  # fmt: skip
+
+
+def _taken_apart(rows: pl.DataFrame, parts: pl.DataFrame) -> pl.DataFrame:
+    """An area's exposure is shared among its parts as it was in the live version or, if that had none, equally."""
+    size = pl.col("exposure").fill_null(0.0) + 1e-9
+    parts = parts.select(
+        area="heir", part="area", share=size / size.sum().over("heir"),
+        level=pl.col("relativity") / pl.max("relativity").over("heir"),
+    )  # fmt: skip
+    return rows.join(parts, on="area", how="left", maintain_order="left_right").with_columns(
+        pl.col("exposure", "weight") * pl.col("share").fill_null(1.0),
+        area=pl.coalesce("part", "area"),
+        live=pl.coalesce(pl.col("most_live") * pl.col("level"), "live"),
+    )
 
 
 def share_moving(moves: pl.DataFrame, beyond: float) -> float:
@@ -78,7 +101,7 @@ def dislocation(evidence: Evidence, live: Baseline | Evidence, movers: int = 20)
     largest = moves.filter(exposure > 0, change != 0).sort(-pl.col("change").abs(), "area").head(movers)
     return Dislocation(
         areas=moves.height,
-        new_areas=evidence.table.height - moves.height,
+        new_areas=evidence.table.height - changes(evidence, live, apart=False).height,
         overall=float(premium @ change),
         largest_rise=float(change.max(initial=0.0)),
         largest_fall=float(change.min(initial=0.0)),

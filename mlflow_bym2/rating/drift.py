@@ -3,25 +3,36 @@
 import numpy as np
 import polars as pl
 
-from mlflow_bym2.areas import match_keys, sector_of
+from mlflow_bym2.areas import match_keys
 from mlflow_bym2.rating.lookup import MATCH, Lookup, blend
 from mlflow_bym2.rating.table import rebase, usable
 from mlflow_bym2.schema.drift import Drift, Role, TableDrift
 from mlflow_bym2.schema.evidence import Baseline, Evidence
 
 
+def within(evidence: Evidence, other: Evidence) -> pl.DataFrame:
+    """The rows of `other` that lie within one of today's larger areas, its `heir`, as sectors do within a district."""
+    old, new = other.table["area"], evidence.table["area"]
+    lost = other.table.filter(match_keys(old, new, roll_up=False).is_null())
+    return lost.with_columns(heir=match_keys(lost["area"], new)).drop_nulls("heir")
+
+
 def earlier(evidence: Evidence, other: Evidence) -> pl.DataFrame:
     """What `other` gave each of today's areas, in the table's order and not rebased.
 
-    An area takes its own row; else the mean of the areas that it succeeded; else what scoring would have given it.
+    An area takes its own row; else the mean of the areas that it succeeded or that lie within it; else what scoring
+    would have given it.
     Columns: area, relativity, indicated, ln_sd, band and match.
     """
     found = Lookup(other).find(evidence.table["area"], ("relativity", "indicated", "ln_sd", "band", "match"))
-    if (links := evidence.successors) is None:
+    heirs = within(evidence, other).with_columns(share=1.0)
+    if (links := evidence.successors) is not None:
+        succeeded = links.select(
+            "share", heir=match_keys(links["new"], found["area"]), area=match_keys(links["old"], other.table["area"])
+        ).join(other.table, on="area", maintain_order="left")
+        heirs = pl.concat([heirs.join(succeeded, on="area", how="anti"), succeeded], how="diagonal")
+    if heirs.is_empty():
         return found
-    heirs = links.select(
-        "share", heir=match_keys(links["new"], found["area"]), area=match_keys(links["old"], other.table["area"])
-    ).join(other.table, on="area", maintain_order="left")
     carried = heirs.group_by(area="heir").agg(
         *[blend(column, pl.col("share")) for column in ("relativity", "indicated")],
         pl.mean("ln_sd"),
@@ -39,8 +50,8 @@ def paired(evidence: Evidence, other: Evidence) -> pl.DataFrame:
     factor as `indicated_change` and `deployed_change`.
     """
     today, before = evidence.table, earlier(evidence, other)
-    # A new sector has no past, though its district had one. A district does: its sectors'.
-    had_factor = (before["match"] != "unknown") & ((before["match"] != "district") | sector_of(today["area"]).is_null())
+    # A new sector has no past, though its district had one.
+    had_factor = before["match"].is_in(["area", "successor"])
     pairs = today.select(
         "area", "exposure", "weight", "indicated", "ln_sd", deployed="relativity",
         indicated_before=before["indicated"], deployed_before=before["relativity"], ln_sd_before=before["ln_sd"],

@@ -81,9 +81,8 @@ def deploy(
 
 def _selected(evidence: Evidence, rules: SelectionRules, live: Baseline | None) -> pl.DataFrame:
     """The table with `selected`, and with each limit as a column that is null where it does not apply."""
-    work = evidence.table.with_columns(
-        live=pl.lit(None, pl.Float64), in_band=False, override=pl.lit(None, pl.Float64), why=pl.lit(None, pl.String)
-    )
+    absent = dict.fromkeys(("live", "least_live", "most_live", "override"), pl.lit(None, pl.Float64))
+    work = evidence.table.with_columns(**absent, in_band=False, why=pl.lit(None, pl.String))
     if live:
         work = work.with_columns(charged(evidence, live.evidence, rebased=rules.rebase_live))
     if evidence.overrides is not None:
@@ -93,8 +92,8 @@ def _selected(evidence: Evidence, rules: SelectionRules, live: Baseline | None) 
     held = (holds(pl.col("live")) & rules.significant_only & ~_OVERRIDDEN).fill_null(False)
     collar = rules.cap if rules.collar is None else rules.collar
     bounds = {
-        "cap": pl.col("live") * (1 + pl.lit(rules.cap, pl.Float64)),
-        "collar": pl.col("live") * (1 - pl.lit(collar, pl.Float64)),
+        "cap": pl.col("least_live") * (1 + pl.lit(rules.cap, pl.Float64)),
+        "collar": pl.col("most_live") * (1 - pl.lit(collar, pl.Float64)),
         "ceiling": pl.lit(rules.ceiling, pl.Float64),
         "floor": pl.lit(rules.floor, pl.Float64),
     }
@@ -117,6 +116,10 @@ def _limits(work: pl.DataFrame, rules: SelectionRules, weight: np.ndarray) -> Li
     def beyond(low: str, high: str) -> pl.Series:
         return work[low] > work[high] * (1 + 1e-12)
 
+    refuse(
+        beyond("collar", "cap"),
+        "No one factor is within --cap and --collar of all the live areas that lie in {}. Widen or drop them.",
+    )
     refuse(beyond("floor", "cap"), "--floor is above what --cap allows for {}. Lower the floor or widen the cap.")
     refuse(
         beyond("collar", "ceiling"),

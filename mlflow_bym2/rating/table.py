@@ -9,6 +9,13 @@ _OPTIONAL = ("lower", "upper", "ln_sd", "p_above_one", "own_share")
 _TOTALS = ("exposure", "claims", "expected")
 
 
+def latest_periods(inputs: pl.DataFrame) -> tuple[str, ...]:
+    """The last period and, if it has only begun, enough of those before it to make half of a typical one's exposure."""
+    periods = inputs.group_by("period").agg(pl.sum("exposure")).sort("period")
+    later = pl.col("exposure").cum_sum(reverse=True) - pl.col("exposure")
+    return tuple(periods.filter(later < 0.499 * pl.median("exposure"))["period"])
+
+
 def weights(inputs: pl.DataFrame, ids: pl.Series) -> np.ndarray:
     """Each area's weight in rebasing: the latest period's premium, else its expected cost, else its expected claims."""
     weight = pl.col("expected")
@@ -17,7 +24,7 @@ def weights(inputs: pl.DataFrame, ids: pl.Series) -> np.ndarray:
     elif inputs["amount"].is_not_null().any():
         mean_cost = (pl.sum("amount") + pl.sum("excess")) / pl.sum("claims")
         weight *= mean_cost.over("peril").fill_nan(0.0)
-    latest = inputs.with_columns(weight=weight).filter(pl.col("period") == pl.col("period").max())
+    latest = inputs.with_columns(weight=weight).filter(pl.col("period").is_in(latest_periods(inputs)))
     by_area = latest.group_by("area").agg(pl.sum("weight"))
     return ids.replace_strict(by_area["area"], by_area["weight"], default=0.0, return_dtype=pl.Float64).to_numpy()
 

@@ -69,7 +69,7 @@ class Subject:
         table = self.evidence.table
         if not self.baseline:
             return table.with_columns(change=pl.col("relativity") / pl.col("live") - 1)
-        before = changes(self.evidence, self.baseline).select("area", "live", "change")
+        before = changes(self.evidence, self.baseline, apart=False).select("area", "live", "change")
         return table.drop("live").join(before, on="area", how="left", maintain_order="left")
 
     @cached_property

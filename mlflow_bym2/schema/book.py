@@ -18,6 +18,9 @@ class BookSettings(FileFormat, MapSettings):
     )
     expected: Names = Field((), description="Column of claims expected by a GLM without geography, for each peril.")
     amount: Names = Field((), description="Column of claim cost, for each peril. Adds severity to the factor.")
+    expected_severity: Names = Field(
+        (), description="Column of the cost of one claim that a GLM without geography expects, for each peril."
+    )
     large_loss: Annotated[tuple[PositiveFloat, ...], ONE_OR_MANY] = Field(
         (), description="Cap on the cost of a claim, once or for each peril. The excess is spread over the book."
     )
@@ -50,12 +53,15 @@ class BookSettings(FileFormat, MapSettings):
         perils = len(self.claims)
         if not perils:
             raise ValueError("--claims is required")
-        for option, given in (("--expected", self.expected), ("--amount", self.amount)):
+        paired = {"--expected": self.expected, "--amount": self.amount, "--expected-severity": self.expected_severity}
+        for option, given in paired.items():
             if len(given) not in (0, perils):
                 raise ValueError(f"give {option} once for each --claims, in the same order: {perils}, not {len(given)}")
         if self.large_loss and (not self.amount or len(self.large_loss) not in (1, perils)):
             raise ValueError("--large-loss needs --amount, and is given once or once for each")
-        if self.expected and self.factor:
+        if self.expected_severity and not self.amount:
+            raise ValueError("--expected-severity needs --amount")
+        if (self.expected or self.expected_severity) and self.factor:
             raise ValueError("stage 1 is either a column (--expected) or a GLM (--factor), not both")
         if (self.window or self.period_length) and not self.period:
             raise ValueError("--window and --period-length need --period")

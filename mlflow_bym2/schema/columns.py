@@ -33,11 +33,12 @@ INPUTS = {
     "expected": "Claims expected by stage 1, scaled to the total claims of this period and peril.",
     "claims": "Claim count.",
     "premium": "Premium, the same for each peril. Null where not given.",
-    "amount": "Claim cost after the large-loss cap. Null, like the next four, without --amount.",
+    "amount": "Claim cost after the large-loss cap. Null, like the next five, without --amount.",
+    "adjusted_amount": "That cost with each row's divided by its stage 1 severity, where there is one.",
     "excess": "Cost above the cap, which is spread back over the book.",
     "paid_claims": "Claims on rows with a cost above zero.",
     "paid_rows": "Rows of the book with a cost above zero.",
-    "cost_scatter": "Sum over those rows of claims x (row's mean cost / this cell's mean cost - 1)^2.",
+    "cost_scatter": "Sum over those rows of claims x (row's mean cost / this cell's mean cost - 1)^2, as adjusted.",
 }
 
 AREAS = {

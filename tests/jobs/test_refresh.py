@@ -138,3 +138,40 @@ def test_help_loads_no_heavy_library():
     heavy = ["mlflow", "polars", "numpy", "pymc", "sqlalchemy"]
     script = f"import sys, mlflow_bym2.cli; print([name for name in {heavy} if name in sys.modules])"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+def test_a_second_refresh_on_exposure_alone_has_its_drift(registry, small_book):
+    plain = {key: value for key, value in small_book.items() if key not in ("expected", "period")}
+    for _ in range(2):
+        bym2.refresh(**plain, name="motor", **SHORT)
+    drift = registry.evidence("motor", 2).record.drift
+    assert [each.column for each in drift.inputs] == ["relative exposure", "claims over expected"]
+
+
+def test_a_last_period_that_has_only_begun_does_not_set_the_level(registry, small_book):
+    book = pl.read_csv(small_book["book"])
+    begun = (
+        book.filter(year=2025, sector=book.filter(claims=2)["sector"][0]).head(3).with_columns(year=pl.col("year") + 1)
+    )
+    table = table_of(bym2.refresh(**small_book | {"book": pl.concat([book, begun])}, name="motor", preview=True))
+    rated = book.filter(year=2025).join(table, left_on="sector", right_on="area")
+    assert np.average(rated["relativity"], weights=rated["expected"]) == pytest.approx(1, abs=1e-3)
+    assert any("little exposure" in note for note in registry.evidence("motor", 1).record.book.notes)
+
+
+@pytest.mark.parametrize("stage_one", [{"expected": None, "factor": "cover"}, {"expected_severity": "mean_cost"}])
+def test_an_areas_mix_of_cover_is_not_read_as_its_severity(registry, small_book, stage_one):
+    rng, book = np.random.default_rng(0), pl.read_csv(small_book["book"])
+    full = rng.random(book.height) < np.where(book["sector"].str.contains(r"^ZZ\d "), 0.9, 0.2)
+    mean = np.where(full, 4000.0, 1500.0)
+    book = book.with_columns(cover=full, mean_cost=mean, cost=rng.gamma(2 * book["claims"], mean / 2))
+
+    def severity(**options):
+        status = bym2.refresh(**small_book | {"book": book} | options, amount="cost", name="motor", preview=True)
+        return registry.evidence("motor", status.version).effects.filter(part="claims severity")["relativity"]
+
+    assert severity(**stage_one).log().abs().max() < 0.03 < 0.3 < severity().log().abs().max()
+
+
+def test_a_command_line_that_cannot_be_parsed_is_answered_in_json(run):
+    assert "VERSION" in run("show", "motor", "latest", "--json", status=2)["error"]

@@ -51,3 +51,13 @@ def test_diagnostics_that_were_improved_by_hand_are_exposed(fitted, add_version,
     assert add_version(forged).gates["convergence"].status == "pass"
     act_as("validator")
     assert any("convergence gives fail" in line for line in bym2.reproduce("motor", 2).differences)
+
+
+def test_a_selection_does_not_escape_the_dispute_over_its_fit(fitted, registry, act_as):
+    act_as("validator")
+    registry.record("motor", 1, "reproduced", "It differs.", {"agrees": False})
+    act_as("actuary")
+    for parent in 1, 2:
+        status = bym2.select("motor", parent)
+        assert any("reproduction by validator" in need.text for need in status.needs)
+        assert 1 in status.unchanged_from

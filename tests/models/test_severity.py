@@ -24,7 +24,7 @@ def costs_of(graph, *, periods=1, by_claim=False, nil=0.0, shape=1.5, inflation=
         cells.append(
             pl.DataFrame({"area": graph.ids.gather(area), "cost": cost})
             .group_by("area")
-            .agg(claims=pl.len(), amount=paid.sum(), paid_claims=paid.len(), **rows)
+            .agg(claims=pl.len(), adjusted_amount=paid.sum(), paid_claims=paid.len(), **rows)
             .with_columns(period=pl.lit(str(period)), peril=pl.lit("own"))
             .with_columns(**{} if by_claim else {"paid_rows": 1, "cost_scatter": 0.0})
         )
@@ -79,3 +79,15 @@ def test_inflation_changes_nothing(grid_of):
 def test_a_book_without_cost_is_refused(grid_of):
     with pytest.raises(InputError, match="No claim of 'own' has a cost"):
         costs_of(grid_of(5), nil=1.0)
+
+
+def test_one_huge_claim_among_totals_gets_under_a_tenth_of_the_weight(grid_of):
+    graph, rng = grid_of(18), np.random.default_rng(0)
+    claims = rng.poisson(rng.gamma(3, 20, len(graph.ids))) + 1.0
+    amount = rng.gamma(claims, 2000)
+    amount[huge := claims.argsort()[-20]] += 1.5e6
+    rows = {"claims": claims, "adjusted_amount": amount, "paid_claims": claims, "paid_rows": 1, "cost_scatter": 0.0}
+    costs = Costs.of(graph, pl.DataFrame({"area": graph.ids, "period": "all", "peril": "own"} | rows), "own", ("all",))
+    laplace = Laplace(Problem.of(graph, costs.likelihood(), {}, Priors()))
+    factor = laplace.estimate(laplace.mode()).factor
+    assert factor[huge] / np.median(factor) - 1 < 0.1 * (amount[huge] / claims[huge] / 2000 - 1)

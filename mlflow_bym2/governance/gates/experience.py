@@ -19,6 +19,9 @@ from mlflow_bym2.schema.verdict import GateResult
 
 _FEWEST_CLAIMS = 10
 _MOST_LISTED = 6
+_STEADY, _UNRELATED = 0.8, 0.4
+"""Correlations of the areas' exposure from one period to the next."""
+_DEAR, _SHARE_OF_COST = 3, 0.01
 
 
 def experience(evidence: Evidence, policy: GatePolicy, baselines: Baselines) -> GateResult:
@@ -38,6 +41,7 @@ def experience(evidence: Evidence, policy: GatePolicy, baselines: Baselines) -> 
         older = [old for old in fitted if _is_older(old, periods)]
         cells, timeline = pl.concat([before.filter(pl.col("period").is_in(older)), cells]), [*older, *periods]
     found += _period_departures(cells, fresh, limits)
+    found += [*_reshuffles(cells, timeline, fresh), *_large_losses(checked_inputs(evidence))]
     by_region = _by_region(cells)
     for first, second in pairwise(timeline):
         if second in fresh or first in fresh:
@@ -151,6 +155,27 @@ def _scatter(cells: pl.DataFrame) -> pl.DataFrame:
         )
         .with_columns(zero_ratio=(pl.col("zeros") + 1) / (pl.col("foreseen_zeros") + 1))
     )
+
+
+def _reshuffles(cells: pl.DataFrame, timeline: list[str], fresh: list[str]) -> Iterator[str]:
+    """Large areas stay large. Where they did so between other periods and not these, the keys are in doubt."""
+    exposure = cells.pivot("period", index="area", values="exposure", aggregate_function="max").fill_null(0.0)
+    pairs = [pair for pair in pairwise(timeline) if set(pair) <= set(exposure.columns)]
+    alike = {pair: exposure.select(pl.corr(*pair).fill_nan(None)).item() for pair in pairs}
+    usual = max(filter(None, alike.values()), default=0)
+    for (first, second), found in alike.items():
+        if usual > _STEADY and found is not None and found < _UNRELATED and {first, second} & set(fresh):
+            yield f"Areas' exposures in {first} and {second} correlate by {found:.2f}, against {usual:.2f} elsewhere."
+
+
+def _large_losses(inputs: pl.DataFrame) -> Iterator[str]:
+    """Areas with several times the mean claim, and enough cost above it to matter to the whole book."""
+    cost, usual = pl.col("amount"), pl.col("claims") * (pl.sum("amount") / pl.sum("claims")).over("peril")
+    areas = inputs.drop_nulls("amount").group_by("peril", "area").agg(pl.sum("amount", "claims"))
+    dear = areas.filter(cost > _DEAR * usual, cost - usual > _SHARE_OF_COST * pl.sum("amount").over("peril"))
+    if dear.height:
+        listed = examples(dear.sort("amount", "area", descending=True)["area"], 3)
+        yield f"The mean claim in {listed} is over {_DEAR} times the book's: cap any large loss, as --large-loss does."
 
 
 def _by_region(cells: pl.DataFrame) -> pl.DataFrame:

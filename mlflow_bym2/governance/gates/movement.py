@@ -56,6 +56,7 @@ def _method(evidence: Evidence) -> dict[str, str]:
         "stage 1": " ".join([book.stage_one, *sorted(settings.factor)]),
         "perils": ", ".join(sorted(book.perils)),
         "measure": "loss cost" if settings.amount else "frequency",
+        "stage 1 of severity": "column" if settings.expected_severity else "no column",
         "large-loss cap": ", ".join(f"{cap:,.0f}" for cap in settings.large_loss) or "none",
         "weights": "premium" if settings.premium else "expected",
     }

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from mlflow_bym2.rating.dislocation import share_moving
+from mlflow_bym2.rating.dislocation import changes, share_moving
 from mlflow_bym2.report.blocks import Cell, Fact, Facts, Text, Tone, Verdict
 from mlflow_bym2.report.subject import Subject
 from mlflow_bym2.report.wording import counted, day, instant, listed, number, percent, spoken
@@ -103,8 +103,8 @@ def _facts(subject: Subject) -> Iterator[Fact]:
         yield Fact("Claims", number(book.claims), span(book.periods))
     low, high = (number(factor.quantile(q), 2) for q in (0.05, 0.95))
     yield Fact("Factors", f"{low} to {high}", "nine areas in ten")
-    if subject.dislocation:
-        large = share_moving(subject.areas.drop_nulls("change"), LARGE_MOVE)
+    if subject.baseline and subject.dislocation:
+        large = share_moving(changes(subject.evidence, subject.baseline), LARGE_MOVE)
         yield Fact(f"Moves by over {LARGE_MOVE:.0%}", percent(large), "of exposure")
     if drift := subject.drift:
         yield Fact("Drift", number(drift.indicated.weighted, 3), f"against version {drift.against}")

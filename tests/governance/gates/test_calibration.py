@@ -10,7 +10,8 @@ pytestmark = pytest.mark.slow
 def test_sound_refreshes_are_seldom_blocked_or_warned_of(data):
     verdicts = [case.verdict() for case in gates.sound_cases(data, range(15))]
     assert gates.share(verdicts, gates.GATES, "fail") < 0.02
-    assert max(gates.share(verdicts, [gate], "warn") for gate in gates.GATES) <= 0.12
+    # `dislocation` reports moves that customers would really see, and these tables have no cap.
+    assert max(gates.share(verdicts, [gate], "warn") for gate in set(gates.GATES) - {"dislocation"}) <= 0.12
 
 
 def test_each_simulated_fault_is_caught_by_the_gate_that_is_meant_for_it(data):

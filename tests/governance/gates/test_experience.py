@@ -35,6 +35,8 @@ def thinned(evidence, share):
             {"claims": 0.0, "exposure": 0.0},
             "Exposure from 2025 to 2026 moved unlike the rest in 'tile 1 1'",
         ),
+        (NEWEST, {"exposure": EXPOSURE.shuffle(0)}, "exposures in 2025 and 2026 correlate by"),
+        (NEWEST, {"amount": 1e3 * CLAIMS + 5e5 * (pl.col("area") == "ZZ3 3")}, "The mean claim in 'ZZ3 3' is over"),
         (NEWEST & REGION, {"exposure": 12 * EXPOSURE}, "'tile 1 1' (x 12.00"),
         (
             NEWEST & REGION,
