@@ -24,7 +24,7 @@ def succeeds(*command, **environment):
 @pytest.fixture(scope="module")
 def git_url(tmp_path_factory):
     """Of the last commit."""
-    succeeds("git", "clone", "--bare", ROOT, clone := tmp_path_factory.mktemp("remote") / "mlflow-bym2.git")
+    succeeds("git", "clone", ROOT, clone := tmp_path_factory.mktemp("remote") / "mlflow-bym2")
     return clone.as_uri()
 
 

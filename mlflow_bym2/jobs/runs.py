@@ -53,14 +53,14 @@ def tracked_run(name: str, *, nested: bool = False, parameters: Mapping[str, str
                 _end(run_id, "FINISHED", "Finished.")
         except Exception as error:
             # The store may be the very thing that failed, and the first error is the one to report.
-            with suppress(Exception):
+            with suppress(Exception), mlflow_errors():
                 _end(run_id, "FAILED", _reason(error, ", ".join((parameters or {}).values()).split(", ")))
             if (folder / UNSENT).exists():
                 kind = type(error) if isinstance(error, Bym2Error) else UnavailableError
                 raise kind(f"{error}{_kept(folder)}") from error
             raise
         except BaseException:
-            with suppress(Exception):
+            with suppress(Exception), mlflow_errors():
                 _end(run_id, "KILLED", "Interrupted.")
             raise
 

@@ -52,7 +52,7 @@ def deploy(
     rounded, free = limits.rounded(rules.decimals), work["override"].is_null().to_numpy()
     steps = {"banded": np.zeros_like(free), "hysteresis": np.zeros_like(free)}
     if rules.bands and free.any():
-        banding = _banding(Areas(scale * selected, weight, rounded, free), work, rules, notes)
+        banding = _banding(Areas(scale * selected, weight, rounded, free), work, rules, live, notes)
         deployed, steps = banding.factor, {"banded": free, "hysteresis": banding.stayed}
         _refuse_unless_neutral(deployed, weight, "No bands were found that do better. Raise --bands or --decimals.")
     else:
@@ -173,9 +173,13 @@ def _refuse_unless_neutral(factor: np.ndarray, weight: np.ndarray, why: str) -> 
         )
 
 
-def _banding(areas: Areas, work: pl.DataFrame, rules: SelectionRules, notes: list[str]) -> Banding:
+def _banding(
+    areas: Areas, work: pl.DataFrame, rules: SelectionRules, before: Baseline | None, notes: list[str]
+) -> Banding:
     live = work.select(pl.when("in_band").then("live")).to_series()
-    if rules.hysteresis and live.drop_nulls().n_unique() == rules.bands:
+    # Bands that meet at a limit merge, so a table may have fewer than were asked for.
+    asked = before and before.evidence.record.selection and before.evidence.record.selection.rules.bands
+    if rules.hysteresis and live.count() and rules.bands in (asked, live.drop_nulls().n_unique()):
         if banding := carried_over(areas, live.to_numpy(), rules.hysteresis):
             return banding
         notes.append("The live bands could not meet the limits, so new ones were drawn, without hysteresis.")

@@ -118,7 +118,7 @@ def test_belgian_policies_become_an_approved_capped_banded_export_that_reads_bac
     was, weight = table["area"].replace_strict(incumbent).to_numpy(), table["weight"].to_numpy()
     assert abs(table["relativity"].to_numpy() / (was / np.average(was, weights=weight)) - 1).max() <= 0.1
     assert np.average(table["relativity"], weights=weight) == pytest.approx(1, abs=0.001)
-    assert table["relativity"].n_unique() == table["band"].n_unique() == 10
+    assert table["relativity"].n_unique() == table["band"].max() <= 10
     assert table["relativity"].equals(
         bym2.load_model("models:/motor@production").territory_relativities()["relativity"]
     )

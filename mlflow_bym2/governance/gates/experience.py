@@ -21,6 +21,7 @@ _FEWEST_CLAIMS = 10
 _MOST_LISTED = 6
 _STEADY, _UNRELATED = 0.8, 0.4
 """Correlations of the areas' exposure from one period to the next."""
+_VANISHED = 0.02
 _DEAR, _SHARE_OF_COST = 3, 0.01
 
 
@@ -41,7 +42,8 @@ def experience(evidence: Evidence, policy: GatePolicy, baselines: Baselines) -> 
         older = [old for old in fitted if _is_older(old, periods)]
         cells, timeline = pl.concat([before.filter(pl.col("period").is_in(older)), cells]), [*older, *periods]
     found += _period_departures(cells, fresh, limits)
-    found += [*_reshuffles(cells, timeline, fresh), *_large_losses(checked_inputs(evidence))]
+    found += _area_departures(cells, timeline, fresh)
+    found += _large_losses(checked_inputs(evidence))
     by_region = _by_region(cells)
     for first, second in pairwise(timeline):
         if second in fresh or first in fresh:
@@ -89,6 +91,8 @@ def _restatement(now: pl.DataFrame, then: pl.DataFrame, period: str, limits: Exp
         ratio = _departure(row["claims"], row["exposure"], row["claims_then"], row["exposure_then"], limits)
         if ratio is not None:
             yield f"The frequency of {row['peril']!r} in {name} is {ratio:.2f} times what the live version had."
+    both = pl.concat([then.with_columns(period=pl.lit("the live version")), now.with_columns(period=pl.lit(name))])
+    yield from _area_departures(both, ["the live version", name], [name])
     yield from _region_departures(_by_region(then), _by_region(now), f"in {name} since the live version", limits)
 
 
@@ -157,15 +161,22 @@ def _scatter(cells: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _reshuffles(cells: pl.DataFrame, timeline: list[str], fresh: list[str]) -> Iterator[str]:
-    """Large areas stay large. Where they did so between other periods and not these, the keys are in doubt."""
+def _area_departures(cells: pl.DataFrame, timeline: list[str], fresh: list[str]) -> Iterator[str]:
+    """Large areas stay large, and in a thin book as many areas gain their first policy as lose their last."""
     exposure = cells.pivot("period", index="area", values="exposure", aggregate_function="max").fill_null(0.0)
     pairs = [pair for pair in pairwise(timeline) if set(pair) <= set(exposure.columns)]
     alike = {pair: exposure.select(pl.corr(*pair).fill_nan(None)).item() for pair in pairs}
     usual = max(filter(None, alike.values()), default=0)
     for (first, second), found in alike.items():
-        if usual > _STEADY and found is not None and found < _UNRELATED and {first, second} & set(fresh):
+        if first not in fresh and second not in fresh:
+            continue
+        if usual > _STEADY and found is not None and found < _UNRELATED:
             yield f"Areas' exposures in {first} and {second} correlate by {found:.2f}, against {usual:.2f} elsewhere."
+        then, now = exposure[first].to_numpy(), exposure[second].to_numpy()
+        lost, gained = then[now == 0].sum() / then.sum(), now[then == 0].sum() / now.sum()
+        if lost > _VANISHED + 2 * gained:
+            gone = examples(exposure["area"].filter((now == 0) & (then > 0)).sort(), 3)
+            yield f"Areas that had {lost:.1%} of the exposure in {first} have none in {second}: {gone}."
 
 
 def _large_losses(inputs: pl.DataFrame) -> Iterator[str]:

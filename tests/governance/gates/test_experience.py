@@ -37,6 +37,7 @@ def thinned(evidence, share):
         ),
         (NEWEST, {"exposure": EXPOSURE.shuffle(0)}, "exposures in 2025 and 2026 correlate by"),
         (NEWEST, {"amount": 1e3 * CLAIMS + 5e5 * (pl.col("area") == "ZZ3 3")}, "The mean claim in 'ZZ3 3' is over"),
+        (NEWEST & pl.col("area").str.ends_with(" 5"), {"claims": 0.0, "exposure": 0.0}, "have none in 2026: 'ZZ1 5'"),
         (NEWEST & REGION, {"exposure": 12 * EXPOSURE}, "'tile 1 1' (x 12.00"),
         (
             NEWEST & REGION,
