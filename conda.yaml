@@ -1,7 +1,6 @@
 name: mlflow-bym2
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.12
   - pip

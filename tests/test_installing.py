@@ -54,7 +54,7 @@ def test_mlflow_run_refreshes_within_its_own_run(registry, git_url, small_book, 
     project = git_url if manager == "conda" else ROOT
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     command = "mlflow", "run", project, "--env-manager", manager, "-P", "name=motor", *options
-    succeeds(*command, PATH=path, CONDA_ENVS_PATH=str(tmp_path / "envs"))
+    succeeds(*command, PATH=path, CONDA_CHANNELS="conda-forge", CONDA_ENVS_PATH=str(tmp_path / "envs"))
     (run,) = mlflow.search_runs(search_all_experiments=True, output_format="list")
     assert (run.info.status, run.data.tags["mlflow.project.entryPoint"]) == ("FINISHED", "main")
     assert registry.status("motor").run_id == run.info.run_id
