@@ -1,7 +1,7 @@
 """The whole `refresh` command, with default settings: python -m benchmarks.refresh DATA [BOOK...]
 
 A BOOK is one of the public data sets, or a number of areas on which to simulate three years at 4 claims an area a year.
-Each is refreshed twice, the second time against the first, which is live. The first reads its map afresh.
+The first refresh reads its map afresh. A public book is then refreshed again, against the first, which is live.
 """
 
 import argparse
@@ -83,7 +83,7 @@ def signed_in(user: str) -> dict[str, str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=lambda path: Path(path).absolute())
-    parser.add_argument("books", nargs="*", default=[*BOOKS, "50000", "200000"])
+    parser.add_argument("books", nargs="*", default=[*BOOKS, "200000"])
     given = parser.parse_args()
     print(f"| Book | Refresh | Wall, s | CPU s | Peak MB | {' | '.join(STAGES)} | `convergence` |")
     print("|---|---|" + "--:|" * (3 + len(STAGES)) + "---|")
@@ -91,13 +91,14 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             os.environ.update(MLFLOW_TRACKING_URI=f"sqlite:///{folder}/mlflow.db", MLFLOW_BYM2_CACHE=f"{folder}/cache")
             timed(*BYM2[:2], "mlflow", "experiments", "create", "-n", "timed", "-l", f"{folder}/artifacts")
-            for turn, options in zip(("first", "second"), options_of(name, given.data, Path(folder)), strict=True):
+            turns = ["first", "second"] if name in BOOKS else ["first"]
+            for turn, options in zip(turns, options_of(name, given.data, Path(folder)), strict=False):
                 run = timed(*BYM2, "refresh", *options, "--name", "timed", "--json", **signed_in("actuary"))
                 status = json.loads(run.output)
                 seconds = (f"{sum(status['seconds'].get(key, 0) for key in keys):.1f}" for keys in STAGES.values())
                 gate = status["gates"]["convergence"]["status"]
                 print(f"| {name} | {turn} | {run} | {' | '.join(seconds)} | {gate} |", flush=True)
-                if turn == "first":
+                if turn != turns[-1]:
                     release("timed", status)
 
 
