@@ -1,6 +1,8 @@
 """Exact NUTS on a BYM2 posterior, by nutpie, in whitened coordinates."""
 
+import ctypes
 import os
+import platform
 import threading
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
@@ -22,6 +24,7 @@ from mlflow_bym2.schema.fit import Sampling
 MOST_VALUES = 2_000_000_000
 """Chains x draws x areas: 8 GB of draws."""
 
+_LARGE_MAP = 25_000
 _STATISTICS = ("diverging", "energy", "n_steps", "step_size")
 
 
@@ -59,6 +62,8 @@ class Sampler:
         if np.prod(shape) > MOST_VALUES:
             raise InputError(f"Chains x draws x areas is above the limit of {MOST_VALUES:,}. Lower --draws.")
         sampling = sampling.model_copy(update={"target_accept": sampling.target_accept or _acceptance(shape[2])})
+        if shape[2] >= _LARGE_MAP:
+            _keep_freed_memory()
         out = np.empty(shape, np.float32)
         chains = [_Chain(self, sampling, number, effect) for number, effect in enumerate(out)]
         # Below this size a gradient takes less time than handing the GIL to another thread.
@@ -145,3 +150,11 @@ class _Chain:
 def _acceptance(areas: int) -> float:
     """A small map's posterior is further from normal, and its steps are cheap."""
     return 0.8 if areas >= 2000 else 0.9 if areas >= 500 else 0.95
+
+
+def _keep_freed_memory() -> None:
+    """glibc would hand each gradient's arrays back to the system, and faulting them in again doubles the time."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+        for setting, size in (trim_threshold, 2**29), (top_pad, 2**26), (mmap_threshold, 2**25):
+            ctypes.CDLL(None).mallopt(setting, size)
