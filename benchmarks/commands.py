@@ -1,7 +1,7 @@
 """Seconds for each command, Python call and page, on a small and a national model: python -m benchmarks.commands DATA
 
-Each command is a fresh process, run once: first on a SQLite file, and then through a server. Pages are opened in
-Chromium, and timed until the map has answered a search.
+Each command is a fresh process, run once. The small model is on a SQLite file, and the national one behind a server.
+Pages are opened in Chromium, and timed until the map has answered a search.
 """
 
 import argparse
@@ -46,13 +46,9 @@ def commands(earlier: list[object], later: list[object], area: str, *, served: b
         "score": ["m", "table.csv", "--to", "scored.csv", "--prefix", "rated_"], "audit verify": ["m"],
         "audit pack": ["m", "--to", "pack.zip"], "monitor": ["m", earlier[0], "--version", 1], "doctor": [],
     }  # fmt: skip
+    others |= {"check": later, "refresh --preview": [*later, "--name", "p"]}
     if not served:
-        others |= {
-            "check": later,
-            "refresh --preview": [*later, "--name", "p"],
-            "compare": later,
-            "reproduce": ["m", 2],
-        }
+        others |= {"compare": later, "reproduce": ["m", 2]}
     for verb, arguments in others.items():
         yield f"`{verb}`", run(*verb.split(), *arguments)
 
@@ -92,8 +88,8 @@ def pages(server: Server, area: str) -> Figures:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=lambda path: Path(path).absolute())
-    data, rows = parser.parse_args().data, defaultdict(lambda: [""] * 4)
-    for column, (book, served) in enumerate((book, served) for book in BOOKS for served in (False, True)):
+    data, rows = parser.parse_args().data, defaultdict(lambda: [""] * 2)
+    for column, (book, served) in enumerate(zip(BOOKS, (False, True), strict=True)):
         with tempfile.TemporaryDirectory() as folder, chdir(folder), patch.dict(os.environ, signed_in("actuary")):
             options, area = options_of(book, data, Path(folder)), BOOKS[book]
             os.environ["MLFLOW_TRACKING_URI"] = database = f"sqlite:///{folder}/mlflow.db"
@@ -105,8 +101,8 @@ def main() -> None:
                 found = [*commands(*options, area, served=False), *calls(area)]
         for name, figure in found:
             rows[name][column] = figure
-    print("| Seconds | 600 areas, SQLite | Server | 10,814 areas, SQLite | Server |\n|---|" + "--:|" * 4)
-    print(f"| `--help`, best of five | {min(timed(*BYM2, '--help').wall for _ in range(5)):.2f} | | | |")
+    print("| Seconds | 600 areas, SQLite | 10,814 areas, server |\n|---|--:|--:|")
+    print(f"| `--help`, best of five | {min(timed(*BYM2, '--help').wall for _ in range(5)):.2f} | |")
     for name, figures in rows.items():
         print(f"| {name} | {' | '.join(figures)} |")
 

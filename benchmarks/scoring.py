@@ -17,6 +17,7 @@ import numpy as np
 import polars as pl
 
 import mlflow_bym2
+from mlflow_bym2.rating.lookup import SCORED, Lookup
 from mlflow_bym2.rating.selection import deploy
 from mlflow_bym2.rating.table import indicated_table
 from mlflow_bym2.schema.columns import PUBLIC
@@ -82,6 +83,10 @@ def main() -> None:
         cases: dict[str, Callable[[], object]] = {"Bare Polars join, clean sectors": join}
         cases |= {f"`predict`, Polars, {name}": partial(model.predict, book) for name, book in given.items()}
         cases["`predict`, pandas, full postcodes"] = partial(model.predict, postcodes.to_pandas())
+        lookup = Lookup(evidence)
+        places = lookup._places(postcodes["area"])
+        cases["Of full postcodes: finding each row's sector"] = partial(lookup._places, postcodes["area"])
+        cases["Of full postcodes: gathering six columns"] = partial(lookup.rows.select(SCORED[1:]).__getitem__, places)
         print(f"| {options.rows:,} rows | Seconds | CPU seconds | Against the join |\n|---|---:|---:|---:|")
         timed = {name: best_of(5, work) for name, work in cases.items()}
         bare = next(iter(timed.values()))[0]

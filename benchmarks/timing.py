@@ -1,5 +1,6 @@
 """Wall time, CPU time and peak memory of a command."""
 
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -40,5 +41,5 @@ def timed(*command: object, **environment: str) -> Timing:
 
 def apart(work: Callable[..., None], *arguments: object) -> None:
     """Do it in another process. A child's peak memory starts from its parent's, so the parent must stay small."""
-    with ProcessPoolExecutor(1) as pool:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         pool.submit(work, *arguments).result()
