@@ -27,7 +27,7 @@ from benchmarks.peers.samplers import SAMPLERS
 from benchmarks.peers.trial import NoDrawsError, Peer, Trial, best_trial, run
 from mlflow_bym2.files import cache_directory
 
-_BOOKS = [*books.BOOKS, "be_mtpl97:0.5", "be_mtpl97:10", "be_mtpl97:200"]
+_BOOKS = [*books.BOOKS, "be_mtpl97:0.5", "be_mtpl97:200"]
 _HEADER = ["Book", "Areas", "Sampler", "Draws", "ESS", "ESS/s", "Worst area, ESS/s", "Gate, s", "Peak MB", "sigma",
            "rho", "Apart", "Note"]  # fmt: skip
 
