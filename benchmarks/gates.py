@@ -192,9 +192,9 @@ def stuck_cases(data: Path, seeds: Iterable[int]) -> Iterator[Case]:
     def sample(*arguments: Any, real: Callable[..., Fit] = Sampler.sample) -> Fit:
         fit = real(*arguments)
         scalars, start = {name: draws.copy() for name, draws in fit.scalars.items()}, 3 * fit.sampling.draws // 4
-        for draws in (*scalars.values(), fit.effect):
+        for draws in (*scalars.values(), effect := fit.effect[..., :]):
             draws[0, start:] = draws[0, start]
-        return replace(fit, scalars=scalars)
+        return replace(fit, scalars=scalars, effect=effect)
 
     for seed in seeds:
         book = Simulated.draw(data, seed)

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from mlflow_bym2.errors import UnavailableError
+
 
 def cache_directory() -> Path:
     from platformdirs import user_cache_path
@@ -17,6 +19,16 @@ def cache_directory() -> Path:
 def sha256_of(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+@contextmanager
+def writing(what: str, path: Path) -> Iterator[None]:
+    """Name the cause if something cannot be written under `cache_directory`."""
+    try:
+        yield
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else error
+        raise UnavailableError(f"{what} cannot be written to {path}: {cause}. See MLFLOW_BYM2_CACHE.") from error
 
 
 @contextmanager

@@ -33,7 +33,7 @@ def mlflow_bym2(book: SimpleNamespace, run: SimpleNamespace) -> Found:
     Sampler(_problem(pair))  # Loads the compiled density, which serves every book.
     problem, start = _problem(book), time.process_time()
     fit = Sampler(problem).sample(Sampling(seed=run.seed, draws=run.draws, target_accept=run.target_accept))
-    return {"effect": fit.effect, "cpu": time.process_time() - start, **fit.scalars, **fit.statistics}
+    return {"effect": fit.effect[..., :], "cpu": time.process_time() - start, **fit.scalars, **fit.statistics}
 
 
 def textbook(book: SimpleNamespace, run: SimpleNamespace) -> Found:

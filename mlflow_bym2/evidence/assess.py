@@ -10,6 +10,7 @@ import polars as pl
 from mlflow_bym2.evidence.backtest import Rival, backtests
 from mlflow_bym2.evidence.change import real_changes
 from mlflow_bym2.evidence.fairness import outcomes, read_profile
+from mlflow_bym2.evidence.intervals import LogFactor
 from mlflow_bym2.evidence.noise import noise_drift
 from mlflow_bym2.evidence.refits import Frequency, factors_of
 from mlflow_bym2.evidence.regions import regions_of
@@ -25,7 +26,6 @@ from mlflow_bym2.schema.assessment import Assessment, RealChange
 from mlflow_bym2.schema.evidence import Baseline, Baselines, Evidence
 
 if TYPE_CHECKING:
-    from mlflow_bym2.evidence.intervals import Draws
     from mlflow_bym2.models.sampler import Fit
 
 
@@ -35,7 +35,7 @@ def assess(
     baselines: Baselines,
     *,
     fits: "Mapping[str, Fit] | None" = None,
-    draws: "Draws | None" = None,
+    draws: LogFactor | None = None,
     smoother: Smoother | None = None,
 ) -> Evidence:
     """The evidence with `record.assessment`, each area's `region`, and the area profile.
@@ -50,13 +50,12 @@ def assess(
     blocks, exposure = error_blocks(graph), graph.in_order(evidence.table)["exposure"].to_numpy()
     rivals = {peril: _rival(evidence, graph, live, peril) for peril in perils}
     earlier = {b.version: b for b in (live or baselines.previous, baselines.year_ago) if b is not None}
-    factors = None if draws is None else draws.factor
     assessment = Assessment(
         backtests=tuple(test for f in frequencies for test in backtests(f, rivals[f.peril], blocks)),
         sensitivity=tuple(each for name, fit in (fits or {}).items() for each in sensitivities(name, fit, exposure)),
         noise=tuple(filter(None, (noise_drift(evidence, frequencies, b) for b in earlier.values()))),
         changes=tuple(filter(None, (_changes(evidence, f, live) for f in frequencies))),
-        outcomes=() if profile is None else tuple(outcomes(_rated(evidence, frequencies, live), profile, factors)),
+        outcomes=() if profile is None else tuple(outcomes(_rated(evidence, frequencies, live), profile, draws)),
         notes=tuple(_notes(evidence, live, rivals)),
     )
     regions = pl.DataFrame([graph.ids, regions_of(graph)])

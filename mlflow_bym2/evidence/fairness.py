@@ -7,6 +7,7 @@ import polars as pl
 
 from mlflow_bym2.areas import match_keys
 from mlflow_bym2.errors import InputError, examples
+from mlflow_bym2.evidence.intervals import BOUNDS, LogFactor
 from mlflow_bym2.evidence.scores import experienced, quantile_groups
 from mlflow_bym2.geography.graph import AreaGraph
 from mlflow_bym2.schema.assessment import Interval, Outcomes, Quintile
@@ -75,8 +76,8 @@ def _numeric_columns(table: Table, head: pl.DataFrame, key: str) -> list[str]:
     return found
 
 
-def outcomes(areas: pl.DataFrame, profile: pl.DataFrame, draws: np.ndarray | None) -> Iterator[Outcomes]:
-    """`areas` has area, exposure, indicated, relativity, live, claims and fitted, in the order of `draws`' columns."""
+def outcomes(areas: pl.DataFrame, profile: pl.DataFrame, draws: LogFactor | None) -> Iterator[Outcomes]:
+    """`areas` has area, exposure, indicated, relativity, live, claims and fitted, in the order of `draws`' areas."""
     exposure = areas["exposure"].to_numpy()
     described = areas.select("area").join(profile, on="area", how="left", maintain_order="left")
     for column in described.drop("area"):
@@ -85,29 +86,33 @@ def outcomes(areas: pl.DataFrame, profile: pl.DataFrame, draws: np.ndarray | Non
         if used.any():
             group = np.full(len(values), -1)
             group[used] = quantile_groups(values[used], exposure[used], 5)
-            fifths = (_quintile(areas, values, group == k, draws) for k in range(group.max() + 1))
+            fifths = _quintiles(areas, values, group == np.arange(group.max() + 1)[:, None], draws)
             yield Outcomes(column=column.name, covered=exposure[used].sum() / exposure.sum(), quintiles=tuple(fifths))
 
 
-def _quintile(areas: pl.DataFrame, values: np.ndarray, inside: np.ndarray, draws: np.ndarray | None) -> Quintile:
-    exposure, live = areas["exposure"].to_numpy() * inside, areas["live"].fill_null(0.0).to_numpy()
+def _quintiles(
+    areas: pl.DataFrame, values: np.ndarray, groups: np.ndarray, draws: LogFactor | None
+) -> Iterator[Quintile]:
+    """Each row of `groups` marks the areas of one. The draws are read once for them all."""
+    exposures, live = areas["exposure"].to_numpy() * groups, areas["live"].fill_null(0.0).to_numpy()
+    weights = np.r_[exposures, exposures * (live > 0)]
+    totals = weights @ areas["indicated"].to_numpy()
+    bounds = None if draws is None else np.quantile(draws.totals(weights), BOUNDS, axis=1).T
 
-    def mean_factor(weight: np.ndarray, less: float = 0.0) -> Interval:
-        value = areas["indicated"].to_numpy() @ weight - less
-        if draws is None:
-            return Interval(value=value)
-        lower, upper = np.quantile(draws @ weight.astype(draws.dtype), [0.025, 0.975]) - less
-        return Interval(value=value, lower=lower, upper=upper)
+    def mean_factor(row: int, over: float, less: float = 0.0) -> Interval:
+        lower, upper = (None, None) if bounds is None else bounds[row] / over - less
+        return Interval(value=totals[row] / over - less, lower=lower, upper=upper)
 
-    lowest, highest = values[inside].min(), values[inside].max()
-    claims, fitted = areas.filter(inside).select(pl.sum("claims", "fitted")).row(0)
-    return Quintile(
-        lowest=lowest,
-        highest=highest,
-        areas=int(inside.sum()),
-        exposure=exposure.sum(),
-        factor=mean_factor(exposure / exposure.sum()),
-        deployed=np.average(areas["relativity"].to_numpy(), weights=exposure),
-        change=mean_factor(exposure * (live > 0) / charged, less=1) if (charged := exposure @ live) else None,
-        experience=experienced(f"{lowest:g} to {highest:g}", claims, fitted),
-    )
+    for row, (inside, exposure) in enumerate(zip(groups, exposures, strict=True)):
+        lowest, highest = values[inside].min(), values[inside].max()
+        claims, fitted = areas.filter(inside).select(pl.sum("claims", "fitted")).row(0)
+        yield Quintile(
+            lowest=lowest,
+            highest=highest,
+            areas=int(inside.sum()),
+            exposure=exposure.sum(),
+            factor=mean_factor(row, exposure.sum()),
+            deployed=np.average(areas["relativity"].to_numpy(), weights=exposure),
+            change=mean_factor(len(groups) + row, charged, less=1) if (charged := exposure @ live) else None,
+            experience=experienced(f"{lowest:g} to {highest:g}", claims, fitted),
+        )

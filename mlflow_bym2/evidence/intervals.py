@@ -1,10 +1,11 @@
 """From draws of the parts to each area's factor and its interval.
 
-Draws are combined and summarised a block of areas at a time, so that no second array of all the draws is ever made.
+Draws are combined and summarised a block of areas at a time, so that they are never all in memory.
 """
 
+import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Self
@@ -12,22 +13,14 @@ from typing import Self
 import numpy as np
 import polars as pl
 from scipy.special import ndtr, ndtri
+from threadpoolctl import threadpool_limits
 
 from mlflow_bym2.evidence.mixing import COLUMNS, mixing
+from mlflow_bym2.models.draws import Draws, blocks_of
 from mlflow_bym2.models.parts import peril_shares
 from mlflow_bym2.rating.table import rebase
 
 BOUNDS = 0.025, 0.975
-_BLOCK = 128
-_KEPT_DRAWS = 1000
-
-
-@dataclass(frozen=True)
-class Draws:
-    """At most 1,000 draws of the whole, rebased factor, as (draws, areas)."""
-
-    ids: pl.Series
-    factor: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -39,10 +32,14 @@ class LogFactor:
     draws: int
 
     @classmethod
-    def of(cls, effect: np.ndarray) -> Self:
+    def of(cls, effect: Draws | np.ndarray) -> Self:
         """From (chains, draws, areas), or (draws, areas)."""
-        flat = effect.reshape(-1, effect.shape[-1])
-        return cls(lambda areas: np.ascontiguousarray(flat[:, areas].T), flat.shape[1], len(flat))
+        draws = math.prod(effect.shape[:-1])
+
+        def block(areas: slice) -> np.ndarray:
+            return np.ascontiguousarray(np.moveaxis(effect[..., areas], -1, 0)).reshape(-1, draws)
+
+        return cls(block, effect.shape[-1], draws)
 
     @classmethod
     def product(cls, factors: Sequence[Self]) -> Self:
@@ -63,8 +60,7 @@ class LogFactor:
 
     def rebased(self, weight: np.ndarray) -> Self:
         """With the weighted mean factor 1 in every draw."""
-        sums = self._map(lambda areas: np.einsum("a,ad->d", weight[areas], np.exp(self.block(areas))))
-        level = np.log(np.sum(sums, axis=0) / weight.sum()).astype(np.float32)
+        level = np.log(self.totals(weight[None] / weight.sum())[0]).astype(np.float32)
         return replace(self, block=lambda areas: self.block(areas) - level)
 
     def summary(self, chains: int | None = None) -> pl.DataFrame:
@@ -78,15 +74,28 @@ class LogFactor:
             return np.array([mean, *bounds, draws.std(axis=1, ddof=1, dtype=float), (draws > 0).mean(axis=1), *mixed])
 
         columns = ["relativity", "lower", "upper", "ln_sd", "p_above_one", *(COLUMNS if chains else ())]
-        return pl.DataFrame(dict(zip(columns, np.hstack(self._map(summarise)), strict=True))).fill_nan(None)
+        return pl.DataFrame(dict(zip(columns, np.hstack([*self._map(summarise)]), strict=True))).fill_nan(None)
 
-    def thinned(self, ids: pl.Series) -> Draws:
-        step = -(-self.draws // _KEPT_DRAWS)
-        return Draws(ids, np.vstack(self._map(lambda areas: np.exp(self.block(areas)[:, ::step]))).T)
+    def totals(self, weights: np.ndarray) -> np.ndarray:
+        """For each row of `weights`, the weighted sum of the factors in each draw."""
+        weights = weights.astype(np.float32)
+        sums = self._map(lambda areas: weights[:, areas] @ np.exp(self.block(areas)))
+        return sum(sums, np.zeros((len(weights), self.draws)))
 
-    def _map(self, work: Callable[[slice], np.ndarray]) -> list[np.ndarray]:
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            return list(pool.map(work, (slice(start, start + _BLOCK) for start in range(0, self.areas, _BLOCK))))
+    def means(self, weights: np.ndarray) -> np.ndarray:
+        """Each area's mean log factor, with these weights on the draws."""
+        weights = weights.astype(np.float32)
+        return np.hstack([*self._map(lambda areas: self.block(areas) @ weights)]).astype(float)
+
+    def thinned(self, count: int) -> np.ndarray:
+        """Evenly spaced draws, as (areas, count)."""
+        chosen = np.linspace(0, self.draws - 1, count).astype(int)
+        return np.vstack([*self._map(lambda areas: self.block(areas)[:, chosen])])
+
+    def _map(self, work: Callable[[slice], np.ndarray]) -> Iterator[np.ndarray]:
+        # With one thread for each product, the sums are the same on any number of cores.
+        with threadpool_limits(1), ThreadPoolExecutor(os.cpu_count()) as pool:
+            yield from pool.map(work, blocks_of(self.areas))
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlflow_bym2.evidence.intervals import BOUNDS
+from mlflow_bym2.evidence.intervals import BOUNDS, LogFactor
 from mlflow_bym2.geography.moran import moran, moran_of_residuals
 from mlflow_bym2.models.parts import PartData
 from mlflow_bym2.schema.fit import PredictiveCheck
@@ -12,13 +12,13 @@ _REPLICATES = 200
 _MOST_CELLS = 25_000
 
 
-def predictive_checks(part: PartData, effect: np.ndarray, seed: int) -> tuple[PredictiveCheck, ...]:
+def predictive_checks(part: PartData, effect: LogFactor, seed: int) -> tuple[PredictiveCheck, ...]:
     """Over cells of one area and one period; in a larger book, over a seeded sample of 25,000 of them."""
     rng, shape = np.random.default_rng(seed), part.problem.likelihood.shape
     period, area = np.nonzero(part.scale if shape is None else part.claims)
     chosen = np.sort(rng.permutation(len(area))[:_MOST_CELLS])
     at = period[chosen], area[chosen]
-    claims, scale, draws = part.claims[at], part.scale[at], effect.reshape(-1, effect.shape[-1])
+    claims, scale, draws = part.claims[at], part.scale[at], effect.thinned(_REPLICATES)[at[1]].T
 
     def statistics(factor: np.ndarray | None) -> dict[str, float]:
         if shape is None:
@@ -35,8 +35,7 @@ def predictive_checks(part: PartData, effect: np.ndarray, seed: int) -> tuple[Pr
             "highest mean cost": cost.max(),
         }
 
-    rows = np.linspace(0, len(draws) - 1, _REPLICATES).astype(int)
-    simulated = np.array([list(statistics(np.exp(draws[row, at[1]].astype(float))).values()) for row in rows])
+    simulated = np.array([list(statistics(np.exp(draw.astype(float))).values()) for draw in draws])
     return tuple(
         PredictiveCheck(statistic=name, observed=observed, lower=lower, upper=upper, p=np.mean(values >= observed))
         for (name, observed), values, lower, upper in zip(

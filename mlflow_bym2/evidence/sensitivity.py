@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import xlog1py, xlogy
 
+from mlflow_bym2.evidence.intervals import LogFactor
 from mlflow_bym2.schema.assessment import Sensitivity
 from mlflow_bym2.schema.fit import Priors
 
@@ -73,5 +74,5 @@ def _means(fit: "Fit", weights: np.ndarray | None = None) -> tuple[float, float,
     """Of sigma, rho and each area's log effect."""
     count = fit.scalars["sigma"].size
     weights = np.full(count, 1 / count) if weights is None else weights
-    effect = weights.astype(fit.effect.dtype) @ fit.effect.reshape(count, -1)
-    return weights @ fit.scalars["sigma"].ravel(), weights @ fit.scalars["rho"].ravel(), effect.astype(float)
+    effect = LogFactor.of(fit.effect).means(weights)
+    return weights @ fit.scalars["sigma"].ravel(), weights @ fit.scalars["rho"].ravel(), effect

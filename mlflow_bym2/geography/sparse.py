@@ -1,22 +1,47 @@
 """Sparse LDL' factors, the diagonal of their inverse, and the ICAR scaling factors that follow from it."""
 
+from typing import NamedTuple
+
 import numpy as np
+import qdldl
 import scipy.sparse as sp
-from scipy.sparse.linalg import SuperLU, splu
 
 
-def ldl(matrix: sp.sparray, order: str = "MMD_AT_PLUS_A") -> SuperLU:
-    """Factor a positive definite matrix. Without pivoting, SuperLU's U is D L', and `perm_r` equals `perm_c`."""
-    return splu(sp.csc_array(matrix), permc_spec=order, diag_pivot_thresh=0, options={"SymmetricMode": True})
+class Triangle(NamedTuple):
+    """matrix[order][:, order] = (I + lower) diag(pivots) (I + lower)'. `lower` stores its zeros too."""
+
+    lower: sp.csc_matrix
+    pivots: np.ndarray
+    order: np.ndarray
 
 
-def inverse_diagonal(factor: SuperLU) -> np.ndarray:
-    """The exact diagonal of the inverse of the matrix given to `ldl`, in that matrix's order."""
-    from mlflow_bym2.geography.takahashi import filled_columns, selected_inverse_diagonal
+class Factor:
+    """Of a positive definite matrix, by QDLDL. A new diagonal reuses the ordering and the pattern of the first."""
 
-    rows = factor.L.tocsr()
-    columns = filled_columns(rows.indptr, rows.indices, rows.data)
-    return selected_inverse_diagonal(*columns, factor.U.diagonal())[factor.perm_c]
+    def __init__(self, matrix: sp.sparray) -> None:
+        self._upper = sp.csc_matrix(sp.triu(matrix), dtype=float)
+        self._upper.sum_duplicates()
+        self._solver = qdldl.Solver(self._upper, upper=True)
+
+    def set_diagonal(self, diagonal: np.ndarray) -> None:
+        # `update` takes the pattern on trust, so only values are written. A column's last entry is on the diagonal.
+        self._upper.data[self._upper.indptr[1:] - 1] = diagonal
+        self._solver.update(self._upper, upper=True)
+
+    def solve(self, right: np.ndarray) -> np.ndarray:
+        """For a vector, or for each column of a matrix."""
+        return np.apply_along_axis(self._solver.solve, 0, right)
+
+    def triangle(self) -> Triangle:
+        return Triangle(*self._solver.factors())
+
+    def inverse_diagonal(self) -> np.ndarray:
+        """Exactly, in the matrix's own order."""
+        from mlflow_bym2.geography.takahashi import selected_inverse_diagonal
+
+        lower, pivots, order = self.triangle()
+        pattern = lower.indptr.astype(np.int64), lower.indices.astype(np.uint32)
+        return selected_inverse_diagonal(*pattern, lower.data, pivots)[np.argsort(order)]
 
 
 def scaling_factors(laplacian: sp.csr_array, component: np.ndarray) -> np.ndarray:
@@ -30,9 +55,9 @@ def scaling_factors(laplacian: sp.csr_array, component: np.ndarray) -> np.ndarra
     free[np.unique(component, return_index=True)[1]] = False
     if not free.any():
         return np.ones(len(size))
-    factor = ldl(laplacian[free][:, free])
+    factor = Factor(laplacian[free][:, free])
     diagonal, row_mean = np.zeros((2, len(component)))
-    diagonal[free] = inverse_diagonal(factor)
+    diagonal[free] = factor.inverse_diagonal()
     row_mean[free] = factor.solve(1 / size[component[free]])
     variance = diagonal - 2 * row_mean + (np.bincount(component, row_mean) / size)[component]
     return np.exp(np.bincount(component, np.log(np.where(size[component] > 1, variance, 1))) / size)

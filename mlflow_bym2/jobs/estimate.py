@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from mlflow_bym2.evidence.change import choose_decay
-from mlflow_bym2.evidence.intervals import Draws, LogFactor, NormalFactor, whole_factor
+from mlflow_bym2.evidence.intervals import LogFactor, NormalFactor, whole_factor
 from mlflow_bym2.evidence.predictive import predictive_checks, residual_moran
 from mlflow_bym2.geography.graph import AreaGraph
 from mlflow_bym2.models.laplace import Laplace
@@ -33,7 +33,8 @@ class Estimated:
     effects: pl.DataFrame
     traces: pl.DataFrame | None = None
     fits: "dict[str, Fit]" = field(default_factory=dict)
-    draws: Draws | None = None
+    draws: LogFactor | None = None
+    """Of the whole, rebased factor."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ class Estimator:
             parts = [
                 each.part.model_copy(
                     update={
-                        "predictive_checks": predictive_checks(part, each.fit.effect, self.settings.seed),
+                        "predictive_checks": predictive_checks(part, LogFactor.of(each.fit.effect), self.settings.seed),
                         "moran": residual_moran(part, 1.0, self.settings.seed),
                         "residual_moran": residual_moran(
                             part, each.effects["relativity"].to_numpy(), self.settings.seed
@@ -83,7 +84,7 @@ class Estimator:
                 self._estimated(data, parts, effects, effects[0] if len(data) == 1 else whole.summary(), weight),
                 traces=pl.concat(traces(each.part.name, each.fit) for each in sampled),
                 fits={each.part.name: each.fit for each in sampled},
-                draws=whole.thinned(self.graph.ids),
+                draws=whole,
             )
 
     def _approximate(self, data: Sequence[PartData], weight: np.ndarray) -> Estimated:

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.optimize import least_squares
 
-from mlflow_bym2.geography.sparse import ldl
+from mlflow_bym2.geography.sparse import Factor
 from mlflow_bym2.schema.screening import SpatialErrors
 
 NEGLIGIBLE = 1e-8
@@ -54,7 +54,7 @@ def whitened(columns: np.ndarray, weights: sp.csr_array, errors: SpatialErrors, 
         yield second @ (period - mean) / np.sqrt(v)
     if not fixed:
         a, b = first.T @ first, second.T @ second
-        factor = ldl(s * b + v * a)
+        factor = Factor(s * b + v * a)
         yield np.sqrt(periods * s) * first @ factor.solve(b @ mean)
         yield np.sqrt(periods * v) * second @ factor.solve(a @ mean)
 

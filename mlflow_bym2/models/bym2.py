@@ -47,30 +47,21 @@ def bym2_model(data: Any) -> pm.Model:
         coef = pm.Deterministic("coef", pt.dot(basis, data.coef_mean) + coef_shift)
         pm.Potential("coef prior", pm.logp(pm.Normal.dist(0, coefficient_scale), coef).sum())
 
-        fixed = pt.dot(coef, data.design)
-        theta_scale = 1 / pt.sqrt(1 + sv**2 * data.w)
-        phi_scale = 1 / pt.sqrt(data.pivot_rest + su**2 * data.pivot_gain / (1 + sv**2 * data.pivot_damping))
-        pull = pt.dot(size * pt.concatenate([basis, coef_shift]), data.phi_pull)
-        own = su * theta_scale**2
-        mean = (pull + own * (data.pseudo - data.w * fixed)) / (data.degree + su * own * data.w)
-
-        # Each component sums to zero exactly. The direction of z_phi that this removes is left as a standard normal.
-        normal = phi_scale * data.to_sum
-        unused, length = ops.total(normal * z_phi, data.bounds), ops.total(normal**2 + data.lone, data.bounds)
-        excess = (unused + ops.total(mean * (1 - data.lone), data.bounds)) / length
-        noise = phi_scale * (z_phi - normal * ops.spread(excess, data.bounds))
-        phi = mean + ops.correlate(noise, data.starts, data.rows, data.values)
-        pm.Potential("unused directions", -0.5 * pt.sum(unused**2 / length + pt.log(length)))
+        fixed, scales = pt.dot(coef, data.design), pt.stack([su, sv])
+        loading = size * pt.concatenate([basis, coef_shift])
+        mean = ops.phi_mean(fixed, loading, scales, data.phi_pull, data.degree, data.w, data.pseudo)
+        scale = ops.phi_scale(scales, data.pivot_rest, data.pivot_gain, data.pivot_damping)
+        phi, of_phi = ops.phi(z_phi, mean, scale, data.to_sum, data.bounds, data.starts, data.rows, data.values)
         icar = ops.roughness(phi, data.left, data.right, data.edge_weight)
         pm.Potential("phi prior", -icar - 0.5 * pt.sum(data.lone * phi**2))
 
         smooth = fixed + su * phi
-        theta = theta_scale * (z_theta + theta_scale * sv * (data.pseudo - data.w * smooth))
+        theta, of_theta = ops.theta(z_theta, smooth, scales, data.w, data.pseudo, data.centre)
         pm.Potential("theta prior", -0.5 * pt.sum(theta**2))
 
         eta = pm.Deterministic("eta", smooth + sv * theta)
-        pm.Potential("likelihood", pt.sum(data.events * eta - data.rate * pt.exp(eta)))
-        pm.Potential("jacobian", pt.log(coef_scale).sum() + ops.log_product(phi_scale * theta_scale))
+        pm.Potential("likelihood", pt.sum(data.events * eta - data.rate * ops.exp(eta)))
+        pm.Potential("jacobian", pt.log(coef_scale).sum() + of_phi[0] + of_theta[0])
     return model
 
 

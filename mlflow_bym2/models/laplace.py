@@ -8,14 +8,13 @@ kriging vector meets every sum-to-zero constraint, however many components there
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from mlflow_bym2.geography.sparse import inverse_diagonal, ldl
+from mlflow_bym2.geography.sparse import Factor
 from mlflow_bym2.models.likelihood import Likelihood
 from mlflow_bym2.models.problem import Problem
 from mlflow_bym2.models.protocol import Estimate, Experience
@@ -27,7 +26,7 @@ _BOUNDS = [(-7.0, 2.5), (-9.0, 9.0)]
 
 @dataclass(frozen=True)
 class Conditional:
-    """The Gaussian approximation of (phi, coef) at one (su, v). Vectors are in the field's order."""
+    """The Gaussian approximation of (phi, coef) at one (su, v)."""
 
     su: float
     v: float
@@ -38,30 +37,28 @@ class Conditional:
     coef_precision: np.ndarray
     phi_on_coef: np.ndarray
     """How the mean of phi moves with each coefficient."""
-    factor: Any
-    """LDL' of the precision of phi given coef, without its constraints."""
     krige: np.ndarray
     """Takes a component's sum out of its areas. It adds up to 1 in each component, and is 0 in a lone area."""
     sum_variance: np.ndarray
     """The variance that each component's sum would have without its constraint."""
-    log_marginal: float
+    log_height: float
+    """The log marginal likelihood, but for the determinant of phi's precision, which `log_posterior` adds."""
 
 
 class Laplace:
-    """Works in `order`, which keeps each component together and the triangular factor sparse.
+    """`hyper` is always (log sigma, logit rho).
 
-    `hyper` is always (log sigma, logit rho).
+    `factor` is of the precision of phi given coef, without its constraints, as the latest conditional left it.
     """
 
     def __init__(self, problem: Problem) -> None:
-        graph, n = problem.graph, len(problem.graph.ids)
-        lone = np.bincount(graph.component)[graph.component] == 1
-        precision = sp.diags_array(graph.scale[graph.component]) @ graph.laplacian() + sp.diags_array(lone * 1.0)
-        self.order = order = np.lexsort((ldl(precision + sp.eye_array(n)).perm_c, graph.component))
-        self.precision = precision.tocsr()[order][:, order].tocsc()
-        self.component, self.constrained = graph.component[order], 1.0 - lone[order]
-        self.events, self.rate = problem.likelihood.events[order], problem.likelihood.rate[order]
-        self.design, self.priors, self.sign = problem.design[order], problem.priors, problem.likelihood.sign
+        graph, likelihood, n = problem.graph, problem.likelihood, len(problem.graph.ids)
+        lone = 1.0 * (np.bincount(graph.component)[graph.component] == 1)
+        self.precision = sp.diags_array(graph.scale[graph.component]) @ graph.laplacian() + sp.diags_array(lone)
+        self.degree, self.factor = self.precision.diagonal(), Factor(self.precision + sp.eye_array(n))
+        self.component, self.constrained = graph.component, 1 - lone
+        self.events, self.rate, self.sign = likelihood.events, likelihood.rate, likelihood.sign
+        self.design, self.priors = problem.design, problem.priors
         self._totals = sp.csr_array((np.ones(n), (self.component, np.arange(n))))
         self._eta = np.log((self.events + 1) / (self.rate + self.rate.sum() / max(self.events.sum(), 1)))
 
@@ -82,7 +79,8 @@ class Laplace:
         return of_sigma - priors.rho_a * np.logaddexp(0, -hyper[1]) - priors.rho_b * np.logaddexp(0, hyper[1])
 
     def log_posterior(self, hyper: np.ndarray) -> float:
-        return self.conditional(hyper).log_marginal + self.log_prior(hyper)
+        height = self.conditional(hyper).log_height
+        return height - 0.5 * np.log(self.factor.triangle().pivots).sum() + self.log_prior(hyper)
 
     def mode(self) -> np.ndarray:
         options = {"initial_tr_radius": 0.5, "final_tr_radius": 0.01}
@@ -90,23 +88,23 @@ class Laplace:
         return minimize(lambda h: -self.log_posterior(h), start, method="COBYQA", bounds=_BOUNDS, options=options).x
 
     def estimate(self, hyper: np.ndarray) -> Estimate:
-        """Each area's mean factor, corrected to second order for the likelihood's skew, in the graph's order."""
+        """Each area's mean factor, corrected to second order for the likelihood's skew."""
         fit = self.conditional(hyper)
         shrink, covariance = 1 / (1 + fit.v * fit.w), np.linalg.inv(fit.coef_precision)
         loading = self.design + fit.su * fit.phi_on_coef
-        of_phi = inverse_diagonal(fit.factor) - fit.krige**2 * fit.sum_variance[self.component]
+        of_phi = self.factor.inverse_diagonal() - fit.krige**2 * fit.sum_variance[self.component]
         variance = shrink**2 * (fit.su**2 * of_phi + np.sum(loading @ covariance * loading, axis=1)) + fit.v * shrink
         pull = -0.5 * shrink * fit.w * variance
-        smooth = fit.su**2 * self._constrain(fit.factor.solve(pull[:, None]), fit.krige)[:, 0]
+        smooth = fit.su**2 * self._constrain(self.factor.solve(pull[:, None]), fit.krige)[:, 0]
         mean = fit.eta + shrink * (smooth + loading @ (covariance @ (loading.T @ pull))) + fit.v * pull
         rebased = np.maximum(variance - 1 / (fit.w.sum() + self.priors.coefficient_scale**-2), 0)
-        back = np.argsort(self.order)
         factor = np.exp(self.sign * mean + variance / 2)
-        return Estimate(factor[back], np.sqrt(rebased)[back], float(np.exp(hyper[0])), float(expit(hyper[1])))
+        return Estimate(factor, np.sqrt(rebased), float(np.exp(hyper[0])), float(expit(hyper[1])))
 
-    def factor(self, information: np.ndarray) -> Any:
-        """LDL' of the prior precision of phi plus each area's information about it."""
-        return ldl(self.precision + sp.diags_array(information + _JITTER, format="csc"), "NATURAL")
+    def refactor(self, information: np.ndarray) -> Factor:
+        """Make `factor` that of the prior precision of phi plus each area's information about it."""
+        self.factor.set_diagonal(self.degree + information + _JITTER)
+        return self.factor
 
     def _constrain(self, columns: np.ndarray, krige: np.ndarray) -> np.ndarray:
         return columns - krige[:, None] * (self._totals @ columns)[self.component]
@@ -117,7 +115,7 @@ class Laplace:
         pseudo = w * self._eta + self.events - w
         shrink = 1 / (1 + v * w)
         weighted = (w * shrink)[:, None] * design
-        factor = self.factor(su**2 * w * shrink)
+        factor = self.refactor(su**2 * w * shrink)
         solved = factor.solve(np.column_stack([np.ones(len(w)), su * shrink * pseudo, -su * weighted]))
         sum_variance = self._totals @ solved[:, 0]
         krige = self.constrained * solved[:, 0] / sum_variance[self.component]
@@ -132,16 +130,13 @@ class Laplace:
         eta = smooth + v * residual
         penalty = phi @ (self.precision @ phi) + prior * coef @ coef + v * residual @ residual
         log_determinant = (
-            np.log(factor.U.diagonal()).sum()
-            + np.log(sum_variance[self._totals @ self.constrained > 0]).sum()
+            np.log(sum_variance[self._totals @ self.constrained > 0]).sum()
             + np.linalg.slogdet(coef_precision)[1]
             - np.log(shrink).sum()
         )
         likelihood = self.events @ eta - self.rate @ np.exp(np.minimum(eta, 50))
-        log_marginal = likelihood - 0.5 * (penalty + log_determinant)
-        return Conditional(
-            su, v, eta, w, phi, coef, coef_precision, phi_on_coef, factor, krige, sum_variance, log_marginal
-        )
+        log_height = likelihood - 0.5 * (penalty + log_determinant)
+        return Conditional(su, v, eta, w, phi, coef, coef_precision, phi_on_coef, krige, sum_variance, log_height)
 
 
 def approximate(

@@ -13,8 +13,9 @@ from nutpie import sample as run_nuts
 from nutpie.compiled_pyfunc import from_pyfunc
 from threadpoolctl import threadpool_limits
 
-from mlflow_bym2.errors import InputError
+from mlflow_bym2.errors import Bym2Error, InputError
 from mlflow_bym2.models.bym2 import compiled
+from mlflow_bym2.models.draws import BATCH, Draws
 from mlflow_bym2.models.laplace import Laplace
 from mlflow_bym2.models.problem import Problem
 from mlflow_bym2.models.whitening import whiten
@@ -22,7 +23,7 @@ from mlflow_bym2.progress import Advance
 from mlflow_bym2.schema.fit import Sampling
 
 MOST_VALUES = 2_000_000_000
-"""Chains x draws x areas: 8 GB of draws."""
+"""Chains x draws x areas: 8 GB of draws, on disk."""
 
 _LARGE_MAP = 25_000
 _STATISTICS = ("diverging", "energy", "n_steps", "step_size")
@@ -34,8 +35,8 @@ class Fit:
 
     scalars: dict[str, np.ndarray]
     """sigma, rho, alpha, and each coefficient in its own units."""
-    effect: np.ndarray
-    """The log of each area's mean over its stage 1 expectation, in single precision. Not rebased."""
+    effect: Draws
+    """The log of each area's mean over its stage 1 expectation. Not rebased."""
     statistics: dict[str, np.ndarray]
     problem: Problem
     sampling: Sampling
@@ -49,10 +50,9 @@ class Sampler:
         """Posteriors whose draws will be combined need different `stream`s, or one seed would correlate them."""
         self.stream = stream
         with threadpool_limits(1):  # The same sums in the same order on any machine, and faster at these sizes.
-            self.problem, self.laplace = problem, Laplace(problem)
-            self.data = whiten(self.laplace)
+            self.problem, (self.data, order) = problem, whiten(Laplace(problem))
         self.density, self.parameters = compiled(self.data)
-        self.back = np.argsort(self.laplace.order)
+        self.back = np.argsort(order)
         self.dimensions = 2 + len(problem.names) + 2 * len(self.back)
         for function in self.density, self.parameters:
             function(np.zeros(self.dimensions), *self.data)
@@ -64,18 +64,20 @@ class Sampler:
         sampling = sampling.model_copy(update={"target_accept": sampling.target_accept or _acceptance(shape[2])})
         if shape[2] >= _LARGE_MAP:
             _keep_freed_memory()
-        out = np.empty(shape, np.float32)
-        chains = [_Chain(self, sampling, number, effect) for number, effect in enumerate(out)]
+        out = Draws(*shape)
+        chains = [_Chain(self, sampling, number, out) for number in range(sampling.chains)]
         # Below this size a gradient takes less time than handing the GIL to another thread.
         workers = min(sampling.chains, os.cpu_count() or 1) if shape[2] >= 400 else 1
         with threadpool_limits(1), ThreadPoolExecutor(workers) as pool:
             try:
                 running = [pool.submit(chain.run) for chain in chains]
-                while wait(running, timeout=0.2).not_done:
+                while wait(running, timeout=0.2).not_done and not any(chain.error for chain in chains):
                     advance(sum(chain.done for chain in chains) / (len(chains) * (sampling.tune + sampling.draws)))
             finally:
                 for chain in chains:
                     chain.stop.set()
+        if errors := [chain.error for chain in chains if chain.error]:
+            raise errors[0]
         statistics = {name: np.array([future.result()[name] for future in running]) for name in _STATISTICS}
         values = np.array([chain.scalars for chain in chains])
         coef = self.problem.likelihood.sign * values[..., 2:] @ self.problem.to_own_units.T
@@ -90,13 +92,15 @@ def sample(problem: Problem, sampling: Sampling) -> Fit:
 
 
 class _Chain:
-    """Writes each draw's effects straight into their place, so that nutpie stores nothing of the size of the map."""
+    """Writes its own draws of the effects, so that nutpie stores nothing of the size of the map."""
 
-    def __init__(self, sampler: Sampler, sampling: Sampling, number: int, effect: np.ndarray) -> None:
-        self.sampler, self.sampling, self.effect = sampler, sampling, effect
+    def __init__(self, sampler: Sampler, sampling: Sampling, number: int, effect: Draws) -> None:
+        self.sampler, self.sampling, self.number, self.effect = sampler, sampling, number, effect
         self.rng = np.random.default_rng([sampling.seed, sampler.stream, number])
         self.scalars = np.empty((sampling.draws, 2 + len(sampler.problem.names)))
         self.done, self.stop = 0, threading.Event()
+        self.batch: list[np.ndarray] = []
+        self.error: Bym2Error | None = None
 
     def run(self) -> dict[str, np.ndarray]:
         if self.stop.is_set():
@@ -109,7 +113,8 @@ class _Chain:
             [np.dtype(float)],
             [()],
             ["sigma"],
-            make_initial_point_fn=lambda _seed: self.rng.uniform(-1, 1, size),
+            # nutpie's first mass matrix is the size of the gradient, which at such a point is close to the identity.
+            make_initial_point_fn=lambda _seed: self.rng.choice([-1.0, 1.0], size),
         )
         running = run_nuts(
             model,
@@ -143,8 +148,17 @@ class _Chain:
         if draw >= 0:
             sigma, rho, coef, eta = self.sampler.parameters(point, *self.sampler.data)
             self.scalars[draw] = sigma, rho, *coef
-            np.multiply(eta[self.sampler.back], self.sampler.problem.likelihood.sign, self.effect[draw])
+            self.batch.append(self.sampler.problem.likelihood.sign * eta.astype(np.float32)[self.sampler.back])
+            if len(self.batch) == BATCH or draw + 1 == self.sampling.draws:
+                self._write(draw + 1 - len(self.batch))
         return {"sigma": np.array(0.0)}
+
+    def _write(self, first: int) -> None:
+        batch, self.batch = np.array(self.batch), []
+        try:
+            self.effect.write(self.number, first, batch)
+        except Bym2Error as error:  # Raised through nutpie, it would lose its type and its message.
+            self.error = error
 
 
 def _acceptance(areas: int) -> float:

@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from mlflow_bym2.geography.graph import AreaGraph
-from mlflow_bym2.geography.sparse import ldl
+from mlflow_bym2.geography.sparse import Factor
 
 
 def simulate_effect(graph: AreaGraph, sigma: float, rho: float, rng: np.random.Generator) -> np.ndarray:
@@ -14,7 +14,7 @@ def simulate_effect(graph: AreaGraph, sigma: float, rho: float, rng: np.random.G
     pinned = np.zeros(n)
     pinned[np.unique(graph.component, return_index=True)[1]] = 1
     divergence = np.bincount(graph.left, flow, n) - np.bincount(graph.right, flow, n)
-    field = ldl(graph.laplacian() + sp.diags_array(pinned)).solve(divergence.astype(float))
+    field = Factor(graph.laplacian() + sp.diags_array(pinned)).solve(divergence.astype(float))
     field = (field - (np.bincount(graph.component, field) / size)[graph.component]) / np.sqrt(
         graph.scale[graph.component]
     )

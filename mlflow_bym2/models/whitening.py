@@ -9,21 +9,24 @@ su = sigma * sqrt(rho) and v = sigma**2 * (1 - rho).
 
 from typing import Any, NamedTuple
 
+import numba
 import numpy as np
 import scipy.sparse as sp
 from scipy.optimize import nnls
 from scipy.sparse.linalg import spsolve_triangular
 from scipy.special import expit, ndtri
 
+from mlflow_bym2.geography.sparse import Triangle
 from mlflow_bym2.models.laplace import Conditional, Laplace
 
 _RADIUS = 1.5  # Of the ring, in posterior standard deviations.
 _ANGLES = np.linspace(0, 2 * np.pi, 8, endpoint=False)
+_NEGLIGIBLE, _STRETCH = 1e-4, 8192
 _REACH = 4.0  # In standard deviations. Beyond it the fitted quadratics fade, since they would only mislead.
 
 
 class Coordinates(NamedTuple):
-    """The data of the compiled model. Vectors are in the Laplace fit's order; a matrix has one such vector a row."""
+    """The data of the compiled model. Vectors are in the factor's order, and a matrix has one such vector a row."""
 
     events: np.ndarray
     rate: np.ndarray
@@ -56,6 +59,8 @@ class Coordinates(NamedTuple):
     """With `starts` and `rows`, the strict lower triangle of the unit factor, by column."""
     to_sum: np.ndarray
     """Within a component, its dot product with the white noise is the sum of the field."""
+    centre: np.ndarray
+    """eta at the mode."""
     w: np.ndarray
     pseudo: np.ndarray
     """The likelihood is near exp(pseudo * eta - w * eta**2 / 2)."""
@@ -74,7 +79,8 @@ def features(su: Any, v: Any, anchor: Any) -> tuple[Any, list[Any]]:
     return size, [1 + 0 * a, slope * a, slope * b, near * a * a, near * a * b, near * b * b]
 
 
-def whiten(laplace: Laplace) -> Coordinates:
+def whiten(laplace: Laplace) -> tuple[Coordinates, np.ndarray]:
+    """The coordinates, and the position in the graph of each of their areas."""
     mode = laplace.mode()
     ring = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
     points = mode + _RADIUS * np.r_[ring, [[0, 0]]] @ _spread(laplace, mode).T
@@ -85,7 +91,7 @@ def whiten(laplace: Laplace) -> Coordinates:
     size, terms = features(su, v, anchor)
     basis = np.column_stack(terms)
 
-    w, degree = centre.w, laplace.precision.diagonal()
+    w, degree = centre.w, laplace.degree
     pseudo = w * centre.eta + laplace.events - w
 
     def pull(fit: Conditional, phi: np.ndarray, response: np.ndarray) -> np.ndarray:
@@ -103,36 +109,65 @@ def whiten(laplace: Laplace) -> Coordinates:
     coef_variance = [nnls(causes / variance[:, None], np.ones(len(fits)))[0] for variance in variances]
 
     natural = np.column_stack([np.exp(points[:, 0]), ndtri(np.arcsin(np.sqrt(expit(points[:, 1]))) * 2 / np.pi)])
-    lower = sp.tril(centre.factor.L, -1).tocsc().astype(np.float32)
-    upper = sp.triu(laplace.precision, 1).tocoo()
+    lower, order = _pruned(laplace.factor.triangle(), laplace.component)
+    upper = sp.triu(laplace.precision[order][:, order], 1, "csr").tocoo()
+    by_area = {
+        "events": laplace.events,
+        "rate": laplace.rate,
+        "design": laplace.design.T,
+        "lone": 1 - laplace.constrained,
+        "degree": degree,
+        "phi_pull": np.r_[by_feature, by_coefficient].astype(np.float32),
+        "centre": centre.eta,
+        "w": w,
+        "pseudo": pseudo,
+    } | _pivots(laplace, centre)
     priors, index = laplace.priors, np.uint32
     coordinates = Coordinates(
-        events=laplace.events,
-        rate=laplace.rate,
-        design=laplace.design.T,
         prior=np.array([priors.sigma_scale, priors.rho_a, priors.rho_b, priors.coefficient_scale]),
         left=upper.row.astype(index),
         right=upper.col.astype(index),
         edge_weight=-upper.data,
-        lone=1 - laplace.constrained,
         bounds=np.r_[0, np.cumsum(np.bincount(laplace.component))].astype(index),
         hyper=np.r_[natural[-1], _ring_root(natural[:-1] - natural[:-1].mean(axis=0))[np.tril_indices(2)]],
         anchor=anchor,
         coef_mean=np.linalg.pinv(basis) @ [fit.coef for fit in fits],
         coef_variance=np.transpose(coef_variance),
         coef_root=roots[-1] / np.diag(roots[-1]),
-        degree=degree,
-        phi_pull=np.r_[by_feature, by_coefficient],
-        **_pivots(laplace, centre),
         starts=lower.indptr.astype(index),
         rows=lower.indices.astype(index),
         values=lower.data,
-        to_sum=spsolve_triangular(lower.astype(float), laplace.constrained, unit_diagonal=True),
-        w=w,
-        pseudo=pseudo,
+        to_sum=spsolve_triangular(lower.astype(float), laplace.constrained[order], unit_diagonal=True),
+        **{name: values[..., order] for name, values in by_area.items()},
     )
     # One memory layout, so that numba compiles one version.
-    return Coordinates(*(np.array(array, order="C") for array in coordinates))
+    return Coordinates(*(np.array(array, order="C") for array in coordinates)), order
+
+
+def _pruned(triangle: Triangle, component: np.ndarray) -> tuple[sp.csc_matrix, np.ndarray]:
+    """The factor without its negligible entries, in single precision, in an order that keeps each component together.
+
+    The fill of an exact factor grows faster than the map. Where there are claims, most of it is all but zero.
+    Within a stretch that fits the processor's cache, columns go by depth and length: the next one then seldom waits
+    for the last, and its length is foreseen.
+    """
+    lower = triangle.lower.astype(np.float32)
+    lower.data[np.abs(lower.data) < _NEGLIGIBLE] = 0
+    lower.eliminate_zeros()
+    stretch = np.arange(len(component)) // _STRETCH
+    keys = np.diff(lower.indptr), _depths(lower.indptr, lower.indices), stretch, component[triangle.order]
+    order = np.lexsort(keys)
+    return lower[order][:, order], triangle.order[order]
+
+
+@numba.njit(cache=True)
+def _depths(starts: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The longest chain of columns that each must follow."""
+    depth = np.zeros(len(starts) - 1, np.int64)
+    for j in range(len(depth)):
+        for i in rows[starts[j] : starts[j + 1]]:
+            depth[i] = max(depth[i], depth[j] + 1)
+    return depth
 
 
 def _shrinkage(su: Any, v: Any, anchor: Any) -> tuple[Any, Any, Any]:
@@ -164,7 +199,8 @@ def _pivots(laplace: Laplace, centre: Conditional) -> dict[str, np.ndarray]:
     """Each pivot is taken as rest + su**2 * gain / (1 + v * damping), with its value and slopes right at the mode."""
     shrink, step = 1 / (1 + centre.v * centre.w), 1e-4
     information = centre.su**2 * centre.w * shrink
-    pivot, by_su, by_v = (laplace.factor(information * (1 + step * part)).U.diagonal() for part in (0, 1, shrink))
+    triangles = (laplace.refactor(information * (1 + step * part)).triangle() for part in (0, 1, shrink))
+    pivot, by_su, by_v = (triangle.pivots[np.argsort(triangle.order)] for triangle in triangles)
     gain = np.clip((by_su - pivot) / step, 1e-12, pivot * (1 - 1e-6))
     kept = np.clip((by_v - pivot) / step / gain, 1e-12, 1)
     return {

@@ -4,6 +4,7 @@ import pytest
 
 from mlflow_bym2.errors import InputError
 from mlflow_bym2.evidence.fairness import outcomes, read_profile
+from mlflow_bym2.evidence.intervals import LogFactor
 from mlflow_bym2.geography.graph import AreaGraph
 from mlflow_bym2.schema.record import RefreshSettings
 
@@ -66,7 +67,7 @@ def test_each_fifth_of_exposure_has_its_factor_change_and_experience():
     areas = pl.DataFrame({"area": [f"{k:02}" for k in range(12)], **known, "claims": 6.0, "fitted": 5.0})
     profile = areas.head(10).select("area", wealth=-pl.int_range(10).cast(float)).reverse()
     draws = factor * np.linspace(0.9, 1.1, 1001)[:, None]
-    (found,) = outcomes(areas, profile, draws)
+    (found,) = outcomes(areas, profile, LogFactor.of(np.log(draws)))
     assert found.covered == pytest.approx(10 / 12)
     assert [q.factor.value for q in found.quintiles] == pytest.approx([1.2, 1.1, 1.0, 0.9, 0.8])
     poorest = found.quintiles[0]

@@ -19,7 +19,7 @@ def assert_agreement(experience, within):
 
     split = splits.thinning(experience, seed=0)
     weight, fit = split.expected, sample(frequency("claims", split.training, Priors(), 1.0).problem, Sampling())
-    draws = rebase(np.exp(fit.effect.reshape(-1, len(weight))), weight)
+    draws = rebase(np.exp(fit.effect[..., :].reshape(-1, len(weight))), weight)
     exact, quick = Estimate(draws.mean(axis=0), np.log(draws).std(axis=0)), approximate(split.training)
     gap = np.abs(np.log(rebase(quick.factor, weight) / exact.factor))
     scores = score_tables(split, {"exact": exact, "quick": quick}, error_blocks(experience.graph), reference="exact")

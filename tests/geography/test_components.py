@@ -22,5 +22,5 @@ def test_pairs_with_claims_with_none_and_with_no_exposure_get_the_posterior_of_b
     sd = np.sqrt(np.average((eta - mean) ** 2, axis=0, weights=weight))
 
     fit = sample(Problem.of(graph, Likelihood(claims, expected), {}, Priors()), Sampling())
-    assert fit.effect.mean(axis=(0, 1)) == pytest.approx(mean, abs=0.06)
-    assert fit.effect.std(axis=(0, 1)) == pytest.approx(sd, rel=0.1)
+    assert fit.effect[..., :].mean(axis=(0, 1)) == pytest.approx(mean, abs=0.06)
+    assert fit.effect[..., :].std(axis=(0, 1)) == pytest.approx(sd, rel=0.1)

@@ -22,7 +22,7 @@ def assert_same_posterior(problem, costs=None):
     oracle = sample_textbook(problem, costs, draws=2000, tune=1000, target_accept=0.95).posterior
     beta = (oracle["coef"].to_numpy() @ problem.to_own_units.T)[..., 1]
     theirs = np.dstack([oracle["sigma"], oracle["rho"], beta, oracle["eta"]])
-    mine = np.dstack([ours.scalars["sigma"], ours.scalars["rho"], ours.scalars["beta[density]"], ours.effect])
+    mine = np.dstack([ours.scalars["sigma"], ours.scalars["rho"], ours.scalars["beta[density]"], ours.effect[..., :]])
     for statistic, method in (np.mean, "mean"), (np.std, "sd"):
         error = np.hypot(*(array_stats.mcse(x, chain_axis=0, draw_axis=1, method=method) for x in (mine, theirs)))
         z = (statistic(mine, axis=(0, 1)) - statistic(theirs, axis=(0, 1))) / error
@@ -74,7 +74,9 @@ def test_the_truth_ranks_uniformly_among_the_draws():
         eta = alpha + simulate_effect(graph, sigma, rho, rng)
         problem = Problem.of(graph, Likelihood(rng.poisson(expected * np.exp(eta)) * 1.0, expected), {}, priors)
         fit = sample(problem, Sampling(chains=1, draws=495, seed=seed))
-        draws = np.c_[*(fit.scalars[k][0] for k in ("sigma", "rho", "alpha")), fit.effect[0][:, [24, 50, 52, 55]]]
+        draws = np.c_[
+            *(fit.scalars[k][0] for k in ("sigma", "rho", "alpha")), fit.effect[..., :][0][:, [24, 50, 52, 55]]
+        ]
         ranks.append((draws[::5] < [sigma, rho, alpha, *eta[[24, 50, 52, 55]]]).sum(axis=0))
     p = [chisquare(np.bincount(column // 10, minlength=10)).pvalue for column in np.transpose(ranks)]
     assert min(p) > 0.01 / len(p), p

@@ -55,13 +55,15 @@ def test_the_same_seed_gives_the_same_draws_on_any_number_of_cores(grid_of, monk
     problem = simulated_problem(grid_of(21), claims=5)[0]
     first = sample(problem, QUICK)
     monkeypatch.setattr(sampler_module.os, "cpu_count", lambda: 1)
-    np.testing.assert_array_equal(first.effect, sample(problem, QUICK).effect)
-    assert not np.array_equal(first.effect[0], first.effect[1])
+    np.testing.assert_array_equal(first.effect[..., :], sample(problem, QUICK).effect[..., :])
+    assert not np.array_equal(first.effect[..., :][0], first.effect[..., :][1])
 
 
 @pytest.mark.parametrize("change", [{"seed": 1}, {"tune": 60}, {"target_accept": 0.7}])
 def test_each_setting_takes_effect(sampler, change):
-    assert not np.array_equal(sampler.sample(QUICK).effect, sampler.sample(QUICK.model_copy(update=change)).effect)
+    assert not np.array_equal(
+        sampler.sample(QUICK).effect[..., :], sampler.sample(QUICK.model_copy(update=change)).effect[..., :]
+    )
 
 
 def test_a_higher_target_takes_smaller_steps_and_the_shape_is_as_asked(sampler):
@@ -78,7 +80,7 @@ def test_nutpies_exact_normal_trajectory_takes_effect(grid_of, monkeypatch):
 
 
 def test_two_streams_of_one_seed_are_independent(sampler):
-    one, other = (Sampler(sampler.problem, stream).sample(QUICK).effect.reshape(200, -1) for stream in (1, 2))
+    one, other = (Sampler(sampler.problem, stream).sample(QUICK).effect[..., :].reshape(200, -1) for stream in (1, 2))
     assert abs(np.mean([np.corrcoef(a, b)[0, 1] for a, b in zip(one.T, other.T, strict=True)])) < 0.05
 
 
@@ -119,9 +121,9 @@ def test_counts_in_the_millions_give_the_raw_ratios():
     fit, (events, rate) = sample(problem, Sampling(draws=300)), (problem.likelihood.events, problem.likelihood.rate)
     seen = rate > 0
     np.testing.assert_allclose(
-        fit.effect.mean(axis=(0, 1), dtype=float)[seen], np.log(events[seen] / rate[seen]), atol=3e-4
+        fit.effect[..., :].mean(axis=(0, 1), dtype=float)[seen], np.log(events[seen] / rate[seen]), atol=3e-4
     )
-    np.testing.assert_allclose(fit.effect.std(axis=(0, 1), dtype=float)[seen], events[seen] ** -0.5, rtol=0.2)
+    np.testing.assert_allclose(fit.effect[..., :].std(axis=(0, 1), dtype=float)[seen], events[seen] ** -0.5, rtol=0.2)
 
 
 def test_an_area_with_half_the_book_keeps_its_own_experience():
@@ -129,7 +131,7 @@ def test_an_area_with_half_the_book_keeps_its_own_experience():
     events, rate = problem.likelihood.events.copy(), problem.likelihood.rate.copy()
     events[3], rate[3] = round(1.5 * rate.sum()), rate.sum()
     fit = sample(with_counts(problem, events, rate), Sampling(draws=300))
-    assert np.exp(fit.effect[..., 3]).mean() == pytest.approx(1.5, rel=0.01)
+    assert np.exp(fit.effect[..., 3:4]).mean() == pytest.approx(1.5, rel=0.01)
 
 
 def test_a_book_with_one_claim_gives_wide_intervals_that_hold_one():
@@ -151,7 +153,7 @@ def test_an_island_without_exposure_gets_the_books_level():
         graph, Likelihood(*(mainland * np.array([problem.likelihood.events, problem.likelihood.rate]))), {}, Priors()
     )
     fit = sample(problem, Sampling())
-    np.testing.assert_allclose(fit.effect.mean(axis=(0, 1))[~mainland], fit.scalars["alpha"].mean(), atol=0.03)
+    np.testing.assert_allclose(fit.effect[..., :].mean(axis=(0, 1))[~mainland], fit.scalars["alpha"].mean(), atol=0.03)
 
 
 def test_a_large_separate_component_can_have_its_own_level():
