@@ -6,7 +6,7 @@ Names load on first use, because every MLflow client in the environment imports 
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "errors": ["Bym2Error", "InputError", "IntegrityError", "RefusedError", "UnavailableError"],

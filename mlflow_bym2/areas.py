@@ -11,6 +11,7 @@ _POSTCODE_AREAS = (
     "AB|AL|B[ABDHLNRST]?|C[ABFHMORTVW]|D[ADEGHLNTY]|E[CHNX]?|F[KY]|G[LUY]?|H[ADGPRSUX]|I[GMPV]|JE|K[ATWY]|L[ADELNSU]?|"
     "M[EKL]?|N[EGNPRW]?|O[LX]|P[AEHLOR]|R[GHM]|S[AEGKLMNOPRSTWY]?|T[ADFNQRSW]|UB|W[ACDFNRSV]?|YO|ZE"
 )
+POSTCODE = r"^([A-Za-z]{1,2}[0-9][0-9A-Za-z]?)[ -]*([0-9][A-Za-z]{2})$"
 _ID = pl.col("id")
 _OWN_LEVEL = {"sector": ~pl.col("is_postcode"), "district": pl.col("sector").is_null()}
 
@@ -97,6 +98,11 @@ def district_of(ids: pl.Series) -> pl.Series:
     return _level_of(ids, "district")
 
 
+def are_postal(ids: pl.Series) -> bool:
+    """Whether these are UK postcodes of some level, and not labels such as A123 or S1 to S500."""
+    return _are_postal(_spellings(ids))
+
+
 def _level_of(ids: pl.Series, level: str) -> pl.Series:
     ids = ids.cast(pl.String)
     given = _spellings(ids.drop_nulls().unique())
@@ -110,7 +116,7 @@ def _translated(ids: pl.Series, old: pl.Series, new: pl.Series) -> pl.Series:
 def _spellings(ids: pl.Series, *, postal: bool = True) -> pl.DataFrame:
     """Unless `postal`, an id is a sector only if it has its space."""
     bare, outward = pl.col("bare"), pl.col("outward")
-    is_postcode = bare.str.contains(f"^{_OUTWARD}[0-9][A-Z]{{2}}$")
+    is_postcode = bare.str.contains(POSTCODE)
     is_district = bare.str.contains(f"^{_OUTWARD}$")
     stem = pl.when(is_postcode).then(bare.str.head(-2)).otherwise(bare)
     certain = pl.col("plain") | (~is_district & postal)
@@ -118,7 +124,8 @@ def _spellings(ids: pl.Series, *, postal: bool = True) -> pl.DataFrame:
     return (
         ids.to_frame("id")
         .lazy()
-        .with_columns(bare=_ID.str.replace_all(r"[\s\u200b\ufeff]", "").str.to_uppercase())
+        .with_columns(bare=_ID.str.normalize("NFC").str.replace_all(r"[\s\u200b\ufeff]", "").str.to_uppercase())
+        .with_columns(bare.str.replace(POSTCODE, "${1}${2}") if ids.str.contains("-", literal=True).any() else bare)
         .with_columns(stem=stem, is_postcode=is_postcode, digits=bare.str.extract(r"^([0-9]+)(?:[.,]0{1,2})?$"))
         .with_columns(
             outward=pl.col("stem").str.extract(f"^({_OUTWARD})[0-9]$"),
@@ -135,7 +142,6 @@ def _spellings(ids: pl.Series, *, postal: bool = True) -> pl.DataFrame:
 
 
 def _are_postal(keys: pl.DataFrame) -> bool:
-    """Whether these are UK postcodes of some level, and not labels such as A123 or S1 to S500."""
     plain = (pl.col("plain") & pl.col("sector").is_not_null()).any()
     letters = pl.col("district").str.extract(f"^({_POSTCODE_AREAS})(?:[1-9][0-9A-Z]?|0)$")
     real = (letters.is_not_null().mean() > 0.9) & ((letters.str.len_chars() == 2).any() | (letters.n_unique() > 2))

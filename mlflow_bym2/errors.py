@@ -32,3 +32,12 @@ def examples(values: Iterable[object], most: int = 5) -> str:
     listed = list(values)
     shown = ", ".join(repr(value)[:80] for value in listed[:most])
     return shown if len(listed) <= most else f"{shown} and {len(listed) - most:,} more"
+
+
+def printable(text: str) -> str:
+    """What people typed cannot then move a cursor, pass for a line of its own, or break XML."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

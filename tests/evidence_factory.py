@@ -27,7 +27,16 @@ def make_evidence(side=15, seed=0, noise=0.01, periods=("2023", "2024", "2025"),
         claims = np.random.default_rng([seed, int(period)]).poisson(0.08 * exposure * truth).astype(float)
         expected = exposure * claims.sum() / exposure.sum()
         known = {"area": area, "period": period, "peril": "claims", "exposure": exposure, "expected": expected}
-        absent = ("premium", "amount", "adjusted_amount", "excess", "paid_claims", "paid_rows", "cost_scatter")
+        absent = (
+            "premium",
+            "amount",
+            "adjusted_amount",
+            "excess",
+            "paid_claims",
+            "paid_rows",
+            "cost_scatter",
+            "severity",
+        )
         return pl.DataFrame(known | {"claims": claims}).with_columns(pl.lit(None, pl.Float64).alias(c) for c in absent)
 
     inputs = pl.concat(map(cells, periods))

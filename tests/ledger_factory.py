@@ -27,10 +27,14 @@ class Desk:
     def wait(self, days):
         self.now += timedelta(days=days)
 
-    def register(self, author="actuary", kind="bym2", table=None, **gates):
+    def register(self, author="actuary", kind="bym2", table=None, evidence=None, **gates):
         number = self.model.latest + 1
         self.gates[number] = {"integrity": "pass", "drift": "pass", "unmapped_exposure": "pass"} | gates
-        hashes = {"model": f"model {number}", "evidence": f"evidence {number}", "table": table or f"table {number}"}
+        hashes = {
+            "model": f"model {number}",
+            "evidence": evidence or f"evidence {number}",
+            "table": table or f"table {number}",
+        }
         facts = {"kind": kind, "fitted_kind": kind, "parent": None, "authors": [author], "gates": self._found(number)}
         self.append(author, Entry("registered", number, "A new version.", facts | hashes))
         return number

@@ -9,7 +9,8 @@ import mlflow_bym2 as jobs
 from mlflow_bym2.cli import packing
 from mlflow_bym2.cli.command import Model, command
 from mlflow_bym2.cli.deciding import Reason
-from mlflow_bym2.cli.status import TONES, plain_table, printable
+from mlflow_bym2.cli.status import TONES, plain_table
+from mlflow_bym2.errors import counted, printable
 from mlflow_bym2.schema.ledger import Checkpoint, KeyPair, Log, Verification
 
 if TYPE_CHECKING:
@@ -27,20 +28,16 @@ class _Lines(Log):
     """A log to be printed as JSON Lines."""
 
 
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def _render_verification(found: Verification, console: "Console") -> None:
-    against = f", against {_counted(found.checkpoints, 'checkpoint')}" if found.checkpoints else ""
-    scope = f"{_counted(found.events, 'event')} and {_counted(found.versions, 'version')}{against}"
+    against = f", against {counted(found.checkpoints, 'checkpoint')}" if found.checkpoints else ""
+    scope = f"{counted(found.events, 'event')} and {counted(found.versions, 'version')}{against}"
     verdict, tone = ("verifies", "pass") if found.ok else ("does NOT verify", "fail")
     console.print(f"{printable(found.name)} {verdict}: {scope}.", style=TONES[tone])
     for finding in found.findings:
         console.print(printable(f"  {finding.place}: {finding.problem}"), soft_wrap=True)
     if found.unauthenticated:
         console.print(
-            f"Note: the actor was not authenticated in {_counted(found.unauthenticated, 'event')}.", style="dim"
+            f"Note: the actor was not authenticated in {counted(found.unauthenticated, 'event')}.", style="dim"
         )
 
 
@@ -74,7 +71,7 @@ def _render_log(log: Log, console: "Console") -> None:
 
 def _render_checkpoint(checkpoint: Checkpoint, console: "Console") -> None:
     console.print(
-        f"Signed the heads of {_counted(len(checkpoint.heads), 'chain')}. Keep the file away from the registry."
+        f"Signed the heads of {counted(len(checkpoint.heads), 'chain')}. Keep the file away from the registry."
     )
 
 

@@ -7,7 +7,8 @@ import typer
 
 import mlflow_bym2 as jobs
 from mlflow_bym2.cli.command import Model, OptionalVersion, Version, command
-from mlflow_bym2.cli.status import plain_table, printable, render_decision, render_status
+from mlflow_bym2.cli.status import plain_table, render_decision, render_status
+from mlflow_bym2.errors import printable
 
 if TYPE_CHECKING:
     from rich.console import Console

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from mlflow_bym2.cli.command import Model, OptionalVersion, command
-from mlflow_bym2.cli.status import plain_table, printable
+from mlflow_bym2.cli.status import plain_table
+from mlflow_bym2.errors import printable
 from mlflow_bym2.schema.delivery import Exported, ExportSettings, Scored, ScoreSettings, Verified
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mlflow_bym2.cli.command import Model, command
-from mlflow_bym2.cli.status import plain_table, printable
-from mlflow_bym2.errors import examples
+from mlflow_bym2.cli.status import plain_table
+from mlflow_bym2.errors import examples, printable
 from mlflow_bym2.schema.history import Charge, Diff, Explanation
 
 if TYPE_CHECKING:

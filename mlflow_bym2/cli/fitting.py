@@ -7,7 +7,8 @@ import typer
 
 from mlflow_bym2.cli.checking import Book
 from mlflow_bym2.cli.command import Model, Version, command
-from mlflow_bym2.cli.status import printable, render_status
+from mlflow_bym2.cli.status import render_status
+from mlflow_bym2.errors import printable
 from mlflow_bym2.schema.record import RefreshSettings
 from mlflow_bym2.schema.reproduction import Reproduced
 from mlflow_bym2.schema.status import VersionStatus

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from mlflow_bym2.cli.command import Model, command
-from mlflow_bym2.cli.status import plain_table, printable
+from mlflow_bym2.cli.status import plain_table
+from mlflow_bym2.errors import printable
 from mlflow_bym2.schema.monitoring import Monitored, MonitorSettings, PerilExperience, Watched
 
 if TYPE_CHECKING:

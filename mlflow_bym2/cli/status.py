@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from mlflow_bym2.errors import printable
+
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.table import Table
@@ -24,11 +26,6 @@ def plain_table(*headings: str, wrap_last: bool = False) -> "Table":
         table.add_column(heading.lstrip(">"), justify="right" if right else "left", overflow="fold", no_wrap=wrap_last)
     table.columns[-1].no_wrap = False
     return table
-
-
-def printable(text: str) -> str:
-    """What people typed cannot move the cursor, or pass for a line of its own."""
-    return "".join(character if character.isprintable() else " " for character in text)
 
 
 def render_status(status: "VersionStatus", console: "Console") -> None:

@@ -14,7 +14,7 @@ from mlflow_bym2.registry import health
 from mlflow_bym2.registry.interface import NotFoundError, Registry, mlflow_errors
 from mlflow_bym2.registry.local import LocalRegistry
 from mlflow_bym2.registry.names import API
-from mlflow_bym2.registry.wire import CALLS, ERRORS, answer_of
+from mlflow_bym2.registry.wire import CALLS, ERRORS, answer_of, kind_of
 from mlflow_bym2.schema.health import Health
 from mlflow_bym2.schema.ledger import REGISTRY, Actor
 
@@ -80,5 +80,5 @@ def _arguments_of(call: str) -> type[BaseModel]:
 
 @blueprint.errorhandler(Bym2Error)
 def _failure(error: Bym2Error) -> tuple[Response, int]:
-    kind = next(kind for kind in ERRORS if isinstance(error, kind))
+    kind = kind_of(error)
     return jsonify(kind=kind.__name__, error=str(error)), ERRORS[kind]

@@ -12,8 +12,10 @@ from mlflow_bym2.console.api import registry
 from mlflow_bym2.console.decisions import decision_from, offers, waivable
 from mlflow_bym2.console.queue import queue_facts, queue_sections
 from mlflow_bym2.console.timeline import area_history, claims_by_period, model_sections
-from mlflow_bym2.errors import Bym2Error, InputError, IntegrityError, RefusedError
+from mlflow_bym2.errors import Bym2Error, InputError, RefusedError
 from mlflow_bym2.registry.interface import NotFoundError
+from mlflow_bym2.registry.names import CONSOLE
+from mlflow_bym2.registry.wire import ERRORS, kind_of
 from mlflow_bym2.report import html
 from mlflow_bym2.report.blocks import Section, Verdict
 from mlflow_bym2.report.maps import map_data
@@ -24,17 +26,11 @@ from mlflow_bym2.report.wording import instant, titled
 from mlflow_bym2.schema.evidence import Baseline
 from mlflow_bym2.schema.ledger import MAX_TEXT
 
-blueprint = Blueprint("bym2_pages", __name__, url_prefix="/bym2")
+blueprint = Blueprint("bym2_pages", __name__, url_prefix=CONSOLE)
 
 _VERSION = "/models/<name>/versions/<int(min=1, max=2147483647):number>"
 _EVENTS_A_PAGE = 100
-_PROBLEMS: dict[type[Bym2Error], tuple[int, str]] = {
-    NotFoundError: (404, "Not found"),
-    InputError: (400, "Not understood"),
-    IntegrityError: (409, "The stored files do not verify"),
-    RefusedError: (403, "Refused"),
-    Bym2Error: (503, "The registry is not available"),
-}
+_HEADLINES = {404: "Not found", 400: "Not understood", 409: "The stored files do not verify", 403: "Refused"}
 
 
 @blueprint.before_request
@@ -130,7 +126,8 @@ def _review(name: str, number: int, refusal: Verdict | None = None) -> str:
 
 
 def _problem(error: Bym2Error) -> tuple[int, Verdict]:
-    status, headline = next(answer for kind, answer in _PROBLEMS.items() if isinstance(error, kind))
+    status = ERRORS[kind_of(error)]
+    headline = _HEADLINES.get(status, "The registry is not available")
     return status, Verdict("bad", headline, str(error))
 
 

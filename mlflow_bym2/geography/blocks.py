@@ -1,5 +1,7 @@
 """Contiguous blocks of areas, for spatial cross-validation and for standard errors that respect neighbours."""
 
+from functools import lru_cache
+
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components, dijkstra
@@ -7,6 +9,7 @@ from scipy.sparse.csgraph import connected_components, dijkstra
 from mlflow_bym2.geography.graph import AreaGraph
 
 
+@lru_cache(maxsize=8)
 def spatial_blocks(graph: AreaGraph, k: int, *, seed: int) -> np.ndarray:
     """Each area's block, from 0. The blocks are of about equal size, and fewer than `k` only if the areas are.
 
@@ -27,6 +30,7 @@ def spatial_blocks(graph: AreaGraph, k: int, *, seed: int) -> np.ndarray:
             second = members[_far_side(distances[members][:, members], half, count, rng)]
             block[second] += half
             pending += [(np.setdiff1d(members, second), half), (second, count - half)]
+    block.flags.writeable = False  # It is cached.
     return block
 
 

@@ -92,8 +92,8 @@ class Case:
     def _judged(self, gate: str, result: GateResult) -> GateResult:
         if result.basis == "attested" and self.reproduced and gate not in _ABOUT_THE_BOOK:
             result = result.model_copy(update={"basis": "reproduced"})
-        if result.status in ("fail", "warn") and gate in self.waivers and gate not in self.unwaivable:
-            waiver = self.waivers[gate]
+        waiver = self.waivers.get(gate)
+        if waiver and result.status in ("warn", waiver.found) and gate not in self.unwaivable:
             message = f"{result.message} Waived by {waiver.by} until {waiver.until:%Y-%m-%d}."
             result = result.model_copy(update={"status": "waived", "message": message})
         return result

@@ -12,7 +12,7 @@ from mlflow_bym2.schema.policy import Policy, PolicyChange, Proposal
 
 
 def adopt(policy: Policy, reason: str, **details: Any) -> Entry:
-    return Entry("policy_set", None, reason, _stated(policy) | details)
+    return Entry("policy_set", None, reason, stated(policy) | details)
 
 
 def change_policy(model: ModelState, actor: Actor, change: PolicyChange) -> Entry | None:
@@ -48,7 +48,7 @@ def _administers(actor: Actor) -> bool:
     return actor.admin or not actor.authenticated
 
 
-def _stated(policy: Policy) -> dict[str, Any]:
+def stated(policy: Policy) -> dict[str, Any]:
     # Every default is written out, so that a release with other defaults changes no model's policy.
     document = policy.model_dump(mode="json")
     return {"policy": document, "digest": digest_of(document)}
@@ -73,7 +73,7 @@ def _propose(model: ModelState, actor: Actor, change: PolicyChange) -> Entry | N
     if pending and (pending.policy, pending.by) == (change.policy, actor.name):
         return None
     if changes := _changes(model, change.policy):
-        return Entry("policy_proposed", None, change.reason, _stated(change.policy) | {"changes": changes})
+        return Entry("policy_proposed", None, change.reason, stated(change.policy) | {"changes": changes})
     # Proposing the policy in force withdraws whatever was proposed before.
     return Entry("policy_withdrawn", None, change.reason) if pending else None
 

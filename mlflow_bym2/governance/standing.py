@@ -6,7 +6,7 @@ from typing import Any
 
 from mlflow_bym2.governance.case import Case, Role, owners
 from mlflow_bym2.governance.policy import may_confirm, who_confirms
-from mlflow_bym2.governance.state import ModelState, VersionState
+from mlflow_bym2.governance.state import ModelState
 from mlflow_bym2.governance.workflow import ACTIONS, objections
 from mlflow_bym2.schema.ledger import Actor, Verb
 from mlflow_bym2.schema.record import Record
@@ -18,7 +18,7 @@ _AS_RECORDED = {status: GateResult.model_construct(status=status, message="See `
 
 def describe(case: Case, record: Record, run_id: str | None) -> VersionStatus:
     model, version, live = case.model, case.version, case.state == "live"
-    turned_down = [n for n, other in model.versions.items() if n != case.number and _turned_down(other)]
+    turned_down = [n for n in model.versions if n != case.number and _turned_down(model, n)]
     unchanged = tuple(n for n in turned_down if n < case.number and model.versions[n].table == version.table)
     promoted_at = model.spells[-1].since if model.spells else None
     passed_over = [
@@ -95,7 +95,8 @@ def waiting(model: ModelState, actor: Actor, now: datetime, unwaivable: frozense
     latest = model.latest
     for number, version in model.versions.items():
         if version.phase in ("submitted", "live") or (version.phase == "draft" and number == latest):
-            raised = {gate: "fail" if status == "waived" else status for gate, status in version.gates.items()}
+            waived = {waiver.gate: waiver.found for waiver in version.waivers}
+            raised = {gate: waived[gate] if status == "waived" else status for gate, status in version.gates.items()}
             found = {gate: _AS_RECORDED[status] for gate, status in raised.items() if status in _AS_RECORDED}
             case = Case(model, number, actor, now, found, unwaivable)
             for need in needs(case):
@@ -115,14 +116,18 @@ def summarise(model: ModelState, now: datetime) -> ModelSummary:
     )
 
 
-def _turned_down(version: VersionState) -> bool:
-    blocked = "fail" in version.gates.values() or not all(attempt.agrees for attempt in version.reproductions)
-    return version.phase == "rejected" or (version.is_open and blocked)
+def _turned_down(model: ModelState, number: int) -> bool:
+    version = model.versions[number]
+    if not version.is_open:
+        return version.phase == "rejected"
+    return "fail" in version.gates.values() or bool(model.disputes(number))
 
 
 def _is_open_to(case: Case, verb: Verb) -> bool:
     if verb == "rollback":
-        return case.state == "live" and bool(case.model.restorable) and owners(case.model).held_by(case.actor.name)
+        model = case.model
+        can_be = model.restorable is not None and model.versions[model.restorable].phase != "rejected"
+        return case.state == "live" and can_be and owners(model).held_by(case.actor.name)
     if verb == "waive" and not case.waivable_failures and not case.with_status("warn"):
         return False
     return not objections(case, verb)

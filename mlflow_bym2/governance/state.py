@@ -1,8 +1,9 @@
-"""What a model's events add up to. The ledger is the record, and this state can always be replayed from it."""
+"""What a model's events add up to. The ledger is the record, and this state can always be replayed from it.
 
-from collections.abc import Iterable
+An audit holds the stored state to that replay, so what an event does may never change. A new rule reads a new detail.
+"""
+
 from datetime import UTC, datetime, timedelta
-from functools import reduce
 from typing import Any, Literal
 
 from pydantic import AwareDatetime, Field
@@ -13,6 +14,8 @@ from mlflow_bym2.schema.ledger import Event, Head
 from mlflow_bym2.schema.policy import Policy, Proposal
 from mlflow_bym2.schema.record import Kind
 from mlflow_bym2.schema.status import Approval, Binding, Reproduction, State, VersionSummary, Waiver
+
+YEAR = timedelta(days=365)
 
 
 def same_person(one: str, other: str) -> bool:
@@ -28,6 +31,7 @@ class VersionState(Stored):
     evidence: str
     table: str
     authors: tuple[str, ...]
+    submitters: tuple[str, ...] = Field((), description="Those who are its authors only for having submitted it.")
     registered_at: AwareDatetime
     registered_seq: int
     moved_at: AwareDatetime
@@ -87,18 +91,20 @@ class ModelState(Stored):
         return next((spell.version for spell in reversed(self.spells) if spell.since <= moment), None)
 
     def baselines(self, number: int, now: datetime) -> dict[str, int]:
-        """The versions with which one of this number is compared."""
-        previous = max(
-            (n for n, other in self.versions.items() if n < number and other.kind != "preview"), default=None
-        )
-        roles = {"live": self.live, "year_ago": self.live_at(now - timedelta(days=365)), "previous": previous}
+        """The versions with which one of this number is compared. The one before it stands in until one is live."""
+        before = (n for n, other in self.versions.items() if n < number and other.kind != "preview")
+        previous = None if self.live else max(before, default=None)
+        roles = {"live": self.live, "year_ago": self.live_at(now - YEAR), "previous": previous}
         return {role: other for role, other in roles.items() if other}
 
     def disputes(self, number: int) -> tuple[str, ...]:
         """Who found that a refit disagrees with this version, or with any other that rests on the same fit."""
-        fit = self.versions[number].parent or number
-        kin = (version for n, version in self.versions.items() if (version.parent or n) == fit)
+        kin = (version for n, version in self.versions.items() if self._fit(n) == self._fit(number))
         return tuple(dict.fromkeys(one.by for version in kin for one in version.reproductions if not one.agrees))
+
+    def _fit(self, number: int) -> str:
+        """Named by its evidence, which is the same when a model is registered again."""
+        return self.versions[self.versions[number].parent or number].evidence
 
     def binding(self, number: int) -> Binding:
         live = self.versions[self.live].model if self.live else None
@@ -120,10 +126,6 @@ class ModelState(Stored):
             registered_at=version.registered_at,
             failing=tuple(gate for gate, status in version.gates.items() if status == "fail"),
         )
-
-
-def replay(name: str, events: Iterable[Event]) -> ModelState:
-    return reduce(apply, events, ModelState(name=name))
 
 
 def apply(model: ModelState, event: Event) -> ModelState:
@@ -187,12 +189,13 @@ def _version_changes(version: VersionState, event: Event, live: int | None) -> d
 
     def signed[T: Stored](kind: type[T], *keys: str) -> T:
         signature = {"by": event.actor, "at": event.at, "reason": event.reason, "authenticated": event.authenticated}
-        return kind.model_validate(signature | {key: details[key] for key in keys})
+        return kind.model_validate(signature | {key: details[key] for key in keys if key in details})
 
     match event.action:
         case "submitted":
             authors = version.authors if version.made_by(event.actor) else (*version.authors, event.actor)
-            changes |= {"phase": "submitted", "authors": authors, "approvals": ()}
+            submitters = (*version.submitters, *details.get("joined", ()))
+            changes |= {"phase": "submitted", "authors": authors, "submitters": submitters, "approvals": ()}
         case "approved":
             approvals = [given for given in version.approvals if not same_person(given.by, event.actor)]
             changes["approvals"] = (*approvals, signed(Approval, "acknowledged", "not_before", "expires"))
@@ -202,12 +205,12 @@ def _version_changes(version: VersionState, event: Event, live: int | None) -> d
             changes |= {"phase": "rejected", "approvals": ()}
         case "waived":
             waivers = [waiver for waiver in version.waivers if waiver.gate != details["gate"]]
-            changes["waivers"] = (*waivers, signed(Waiver, "gate", "until"))
+            changes["waivers"] = (*waivers, signed(Waiver, "gate", "until", "found"))
         case "promoted":
             changes |= {"phase": "live", "reviewed_at": event.at, "deployed_at": None}
         case "rolled_back":
             changes |= {"phase": "live", "deployed_at": None}
-        case "ratified":
+        case "ratified" if not details.get("rollback"):
             changes["reviewed_at"] = event.at
         case "reproduced":
             attempts = [attempt for attempt in version.reproductions if not same_person(attempt.by, event.actor)]

@@ -56,7 +56,7 @@ def decide(case: Case, decision: Decision) -> Entry:
         goal = f"roll back to {case}" if decision.verb == "rollback" else f"{decision.verb} {case}"
         raise RefusedError(f"{case.actor.name} cannot {goal}. {' '.join(reasons)}")
     if decision.verb == "approve" and case.state == "live":
-        return Entry("ratified", case.number, decision.reason)
+        return Entry("ratified", case.number, decision.reason, {"rollback": True} if case.model.restored_by else {})
     entry = Entry(ACTIONS[decision.verb], case.number, decision.reason, _details(case, decision))
     if decision.verb in ("comment", "rollback"):
         return entry
@@ -140,9 +140,12 @@ def _unreproduced(case: Case) -> Iterator[str]:
 
 
 def _reject(case: Case) -> Iterator[str]:
-    if not case.version.is_open:
+    """Its makers may withdraw a version, unless it has been live and a rollback may need it."""
+    version, name = case.version, case.actor.name
+    is_maker = version.made_by(name) and not any(same_person(name, one) for one in version.submitters)
+    if not version.is_open:
         yield _wrong_state(case, "under review")
-    elif not case.version.made_by(case.actor.name):
+    elif not is_maker or any(spell.version == case.number for spell in case.model.spells):
         yield from _needs_role(case, reviewers(case.model))
 
 
@@ -229,11 +232,14 @@ def _faults(case: Case, decision: Decision) -> Iterator[str]:
 
 def _details(case: Case, decision: Decision) -> dict[str, Any]:
     match decision.verb:
+        case "submit" if not case.version.made_by(case.actor.name):
+            return {"joined": [case.actor.name]}
         case "approve":
             warnings = case.with_status("warn")
             return {"acknowledged": warnings, "not_before": decision.not_before, "expires": _expiry(case)}
         case "waive":
-            return {"gate": decision.gate, "until": decision.until or _expiry(case)}
+            found = case.found[str(decision.gate)].status
+            return {"gate": decision.gate, "until": decision.until or _expiry(case), "found": found}
         case "promote":
             return {"replaces": case.model.live, "approvers": [given.by for given in case.approvals]}
         case "rollback":

@@ -35,6 +35,8 @@ class Book:
     given_expected: dict[tuple[str, str], float]
     """By period and peril, the sum of --expected over `inputs` before it was scaled. Empty without that option."""
     validation: tuple[SuiteResult, ...]
+    exposure: str | None
+    """The book's column of exposure, which may have been found without being named."""
 
     def frames(self) -> dict[str, pl.DataFrame | None]:
         """The frames of `Evidence` that come from the book and its map."""
@@ -86,6 +88,7 @@ def read_book(
             for period in totals.periods
         },
         validation=validation,
+        exposure=rows.exposure,
     )
 
 

@@ -22,7 +22,9 @@ def by_peril(cells: pl.DataFrame, settings: BookSettings) -> pl.DataFrame:
     return (
         _long(cells, settings)
         .with_columns(
-            expected=expected * level.otherwise((claims.sum() / expected.sum()).over("peril")), cost_scatter=scatter
+            expected=expected * level.otherwise((claims.sum() / expected.sum()).over("peril")),
+            cost_scatter=scatter,
+            severity=steadied(pl.col("expected_cost") / expected).fill_nan(None),
         )
         .select(list(INPUTS))
         .sort("area", "period", "peril")
@@ -50,7 +52,7 @@ def _long(cells: pl.DataFrame, settings: BookSettings) -> pl.DataFrame:
     def column(name: str, otherwise: pl.Expr | None = None) -> pl.Expr:
         return pl.col(name) if name in cells else pl.lit(None, pl.Float64) if otherwise is None else otherwise
 
-    of_cost = ("amount", "adjusted_amount", "excess", "paid_claims", "paid_rows", "cost_squares")
+    of_cost = ("amount", "adjusted_amount", "excess", "paid_claims", "paid_rows", "cost_squares", "expected_cost")
     return pl.concat(
         cells.select(
             "area",

@@ -91,7 +91,7 @@ class RatingCells:
         for column, levels in self._levels.items():
             levels.add(batch.select(column, "exposure", pl.col(ROW).alias("least:row")))
             name = f"In the book, column {self._factors[column]!r}"
-            limits.hold(len(levels), limits.FACTOR_SPELLINGS, name, "different values", "Round it or band it.")
+            levels.hold(limits.FACTOR_SPELLINGS, name, "different values", "Round it or band it.")
         settings = self._rows.settings
         costs = {of_peril("amount", peril): capped_cost(peril, settings) for peril in range(len(settings.amount))}
         self._cells.add(batch.select(*self._keys, "exposure", "^claims:.*$", **costs).filter(self._sampled()))

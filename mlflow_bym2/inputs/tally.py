@@ -9,9 +9,11 @@ from collections.abc import Sequence
 import polars as pl
 import polars.selectors as cs
 
+from mlflow_bym2.tables import limits
+
 _LEAST_TO_MERGE = 1_000_000
 _UNITS = 10**12
-_EXACT = cs.float() & cs.matches("^(exposure|premium|expected|amount|adjusted_amount|excess)(:|$)")
+_EXACT = cs.float() & cs.matches("^(exposure|premium|expected|expected_cost|amount|adjusted_amount|excess)(:|$)")
 
 
 class Tally:
@@ -30,6 +32,12 @@ class Tally:
         # Merging only when the newer parts outgrow the first keeps the work linear.
         if len(self) > 2 * max(self._parts[0].height, _LEAST_TO_MERGE):
             self.keep()
+
+    def hold(self, limit: int, where: str, what: str, cure: str) -> None:
+        """Refuse more distinct keys than `limit`."""
+        if len(self) > limit:
+            self.keep()
+            limits.hold(len(self), limit, where, what, cure)
 
     def keep(self, condition: pl.Expr | bool = True) -> None:
         """Merge what is held into one row for each key, and drop those that do not meet the condition."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from mlflow_bym2.areas import sector_of
+from mlflow_bym2.areas import POSTCODE, sector_of
 from mlflow_bym2.errors import InputError, examples
 from mlflow_bym2.inputs.rows import ONE_PERIOD, BookRows, capped_cost, of_peril
 from mlflow_bym2.inputs.tally import Tally, summed
@@ -13,9 +13,9 @@ from mlflow_bym2.schema.book import BookSettings
 from mlflow_bym2.tables import limits
 from mlflow_bym2.tables.periods import Months, in_window, read_periods
 
-_UNIT = r"^[A-Za-z]{1,2}[0-9][0-9A-Za-z]?[ -]*[0-9][A-Za-z]{2}$"
 _MOST_CLAIMS_A_PAID_ROW = 1.5
 _PERIODS = 600
+_MOST_COST = 1e18  # Far above any real cost, and within what the exact sums hold.
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Totals:
 
 def add_up(rows: BookRows, map_ids: pl.Series) -> Totals:
     settings = rows.settings
-    map_has_postcodes = bool(map_ids.str.contains(_UNIT).any())
+    map_has_postcodes = bool(map_ids.str.contains(POSTCODE).any())
 
     months = Months(settings.date_order)
 
@@ -65,14 +65,13 @@ def add_up(rows: BookRows, map_ids: pl.Series) -> Totals:
 
 def _without_unit(ids: pl.Series) -> pl.Series:
     """A country has a hundred times more postcodes than sectors, so each takes the same last letters at once."""
-    is_postcode = ids.str.contains(_UNIT)
+    is_postcode = ids.str.contains(POSTCODE)
     return (ids.str.head(-2) + "AA").zip_with(is_postcode, ids) if is_postcode.any() else ids
 
 
 def _sector_where_postcode(ids: pl.Series) -> list[pl.Series]:
-    is_postcode = ids.str.contains(_UNIT)
-    sectors = sector_of(ids.str.replace("-", " ", literal=True))
-    return [sectors.zip_with(is_postcode, ids).alias("area"), is_postcode.alias("postcodes").cast(pl.Float64)]
+    is_postcode = ids.str.contains(POSTCODE)
+    return [sector_of(ids).zip_with(is_postcode, ids).alias("area"), is_postcode.alias("postcodes").cast(pl.Float64)]
 
 
 def _tallied(batches: Iterator[pl.DataFrame], settings: BookSettings) -> pl.DataFrame:
@@ -90,15 +89,16 @@ def _tallied(batches: Iterator[pl.DataFrame], settings: BookSettings) -> pl.Data
                 value.alias(f"most:{name}"),
             ]
         tally.add(batch.select(columns))
-        cure = "Check --area and --period."
-        limits.hold(len(tally), limits.BOOK_CELLS, "the book", "pairs of area and period", cure)
+        cure = "Check --area and --period. Dates count by the month: give years, or leave out old rows."
+        tally.hold(limits.BOOK_CELLS, "the book", "pairs of area and period", cure)
     return tally.result()
 
 
 def _cost(peril: int, settings: BookSettings) -> list[pl.Expr]:
     claims, cost = pl.col(of_peril("claims", peril)), pl.col(of_peril("amount", peril))
     capped, paid = capped_cost(peril, settings), cost > 0
-    adjusted = capped / pl.col(of_peril("severity", peril)) if settings.factor or settings.expected_severity else capped
+    severity = pl.col(of_peril("severity", peril)) if settings.factor or settings.expected_severity else None
+    adjusted = capped if severity is None else capped / severity
     sums = {
         "amount": capped,
         "adjusted_amount": adjusted,
@@ -107,6 +107,9 @@ def _cost(peril: int, settings: BookSettings) -> list[pl.Expr]:
         "paid_rows": paid.cast(pl.Float64),
         "cost_squares": pl.when(paid).then(adjusted**2 / claims).otherwise(0.0),
     }
+    if severity is not None:
+        expected = pl.col(of_peril("expected", peril) if settings.factor or settings.expected else "exposure")
+        sums["expected_cost"] = (expected * severity).clip(upper_bound=_MOST_COST)
     return [value.alias(of_peril(name, peril)) for name, value in sums.items()]
 
 

@@ -12,8 +12,7 @@ from mlflow_bym2.evidence.assess import assess
 from mlflow_bym2.evidence.league import challenger_table, league_of
 from mlflow_bym2.inputs.book import Book, read_book
 from mlflow_bym2.inputs.validation import table_suites
-from mlflow_bym2.jobs.publish import new_record, publish
-from mlflow_bym2.jobs.refresh import with_drift
+from mlflow_bym2.jobs.publish import new_record, publish, with_drift
 from mlflow_bym2.jobs.run_contents import parameters_of
 from mlflow_bym2.jobs.runs import tracked_run
 from mlflow_bym2.models.challengers import challenger
@@ -60,7 +59,8 @@ def _refuse_other_inputs(version: Evidence, book: Book, settings: CompareSetting
     """A league table is evidence about a version only if it ranks that version's model on that version's data."""
     made_with, options = version.record.settings, (*Priors.model_fields, "decay")
     same = {
-        "book": _alike(version.inputs, book.inputs),
+        # The league table is of frequency, so it does not depend on the severity.
+        "book": version.inputs is not None and _alike(version.inputs.drop("severity"), book.inputs.drop("severity")),
         "map": version.record.map and version.record.map.digest == book.graph.summary.digest,
         "covariates": _alike(version.covariates, book.covariates),
         "priors or decay": all(getattr(made_with, key, None) == getattr(settings, key) for key in options),
@@ -98,7 +98,8 @@ def _log(league: League, experiment: str) -> None:
 def _adopt(method: str, book: Book, league: League, given: CompareSettings) -> VersionStatus:
     """The challenger, refitted to every period, takes the same road as a refresh from its indicated table on."""
     decay = league.rankings[0].decay
-    settings = RefreshSettings(**{key: getattr(given, key) for key in RefreshSettings.model_fields} | {"decay": decay})
+    found = {"decay": decay, "exposure": book.exposure}
+    settings = RefreshSettings(**{key: getattr(given, key) for key in RefreshSettings.model_fields} | found)
     smoother, baselines = challenger(method, decay=decay, seed=settings.seed), connect().baselines(settings.name)
     with tracked_run(settings.name, nested=True):
         with stage("fit", "Fitting the challenger to every period"):

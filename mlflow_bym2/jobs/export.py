@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from mlflow_bym2.errors import InputError, RefusedError
+from mlflow_bym2.errors import InputError
 from mlflow_bym2.files import replacing, sha256_of
 from mlflow_bym2.rating.layouts import MARK, laid_out
 from mlflow_bym2.rating.readback import read_back, read_engine
@@ -33,14 +33,8 @@ def export(
     if (path := to or verify) is None or (to and verify):
         raise InputError("Give either --to FILE, to write the table, or --verify FILE, to check the engine's copy.")
     registry = connect()
-    status = registry.status(name, live_version(registry, name) if version is None else version)
+    status = registry.status(name, registry.live_version(name) if version is None else version)
     return (_write if to else _verify)(registry, status, Path(path), settings)
-
-
-def live_version(registry: Registry, name: str) -> int:
-    if (live := registry.live(name)) is None:
-        raise RefusedError(f"No version of {name} is live. Promote one, or name a version that is not live.")
-    return live
 
 
 def _write(registry: Registry, status: VersionStatus, path: Path, settings: ExportSettings) -> Exported:

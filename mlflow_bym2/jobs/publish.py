@@ -9,14 +9,16 @@ from typing import Any
 import mlflow
 
 from mlflow_bym2 import __version__, flavor
-from mlflow_bym2.errors import InputError, IntegrityError, examples
+from mlflow_bym2.errors import Bym2Error, InputError, IntegrityError, UnavailableError, examples
 from mlflow_bym2.files import sha256_of
 from mlflow_bym2.jobs.run_contents import log_evidence, log_verdict, parameters_of
 from mlflow_bym2.jobs.runs import UNSENT, tracked_run, workspace
 from mlflow_bym2.progress import stage
+from mlflow_bym2.rating.drift import measure_drift
 from mlflow_bym2.registry.client import actor, connect
+from mlflow_bym2.registry.interface import mlflow_errors
 from mlflow_bym2.report.html import render_report
-from mlflow_bym2.schema.evidence import Baseline, Evidence
+from mlflow_bym2.schema.evidence import Baseline, Baselines, Evidence
 from mlflow_bym2.schema.record import Kind, Record
 from mlflow_bym2.schema.status import VersionStatus
 
@@ -34,6 +36,20 @@ def new_record(kind: Kind, **fields: Any) -> Record:
     return Record(kind=kind, created_at=datetime.now(UTC), author=actor().name, libraries=libraries, **fields)
 
 
+def with_drift(evidence: Evidence, baselines: Baselines) -> Evidence:
+    """Against the live version or, with none, the one before. Evidently's page goes with the run."""
+    if (baseline := baselines.live or baselines.previous) is None:
+        return evidence
+    with stage("drift", f"Comparing with version {baseline.version}"):
+        from mlflow_bym2.evidence.drift import drift_report
+
+        inputs, page = drift_report(evidence, baseline.evidence)
+        (workspace() / ARTIFACTS).mkdir(exist_ok=True)
+        (workspace() / ARTIFACTS / "drift.html").write_text(page, encoding="utf-8")
+        drift = measure_drift(evidence, baseline, "live" if baselines.live else "previous")
+    return evidence.noting(drift=drift.model_copy(update={"inputs": inputs}))
+
+
 def publish(evidence: Evidence, name: str, folder: Path | None = None) -> VersionStatus:
     """Registration is one transaction, and comes after the model is whole, so no version is ever half made."""
     folder, registry = folder or workspace(), connect()
@@ -48,11 +64,14 @@ def publish(evidence: Evidence, name: str, folder: Path | None = None) -> Versio
     with stage("register", "Registering"):
         status = registry.register(model.model_uri, name)
         shutil.rmtree(folder / UNSENT, ignore_errors=True)
-    with stage("report", "Writing the report"):
-        against = status.compared_with
-        live = Baseline(against, registry.evidence(name, against)) if against else None
-        mlflow.log_text(render_report(evidence, status, live), "report.html")
-        log_verdict(status)
+    try:
+        with stage("report", "Writing the report"), mlflow_errors():
+            against = status.compared_with
+            live = Baseline(against, registry.evidence(name, against)) if against else None
+            mlflow.log_text(render_report(evidence, status, live), "report.html")
+            log_verdict(status)
+    except (Bym2Error, OSError) as error:
+        raise UnavailableError(f"Version {status.version} is registered, but its run has no report: {error}") from error
     return status
 
 

@@ -11,11 +11,10 @@ from mlflow_bym2.files import sha256_of
 from mlflow_bym2.inputs.book import Book, read_book
 from mlflow_bym2.inputs.validation import table_suites
 from mlflow_bym2.jobs.estimate import Estimated, Estimator
-from mlflow_bym2.jobs.publish import ARTIFACTS, new_record, publish
+from mlflow_bym2.jobs.publish import ARTIFACTS, new_record, publish, with_drift
 from mlflow_bym2.jobs.run_contents import parameters_of
 from mlflow_bym2.jobs.runs import tracked_run, workspace
 from mlflow_bym2.progress import stage, stopwatch
-from mlflow_bym2.rating.drift import measure_drift
 from mlflow_bym2.rating.selection import deploy
 from mlflow_bym2.registry.client import connect
 from mlflow_bym2.schema.base import Source
@@ -44,6 +43,7 @@ def refresh(book: Source = None, *, config: str | Path | None = None, **options:
 
 def _evidence(settings: RefreshSettings, baselines: Baselines) -> Evidence:
     book = read_book(settings)
+    settings = settings.model_copy(update={"exposure": book.exposure})
     profile = read_profile(settings, book.graph)
     if not settings.preview and settings.model_fields_set & set(SelectionRules.model_fields):
         # Rules that no table can meet should be refused in seconds, and not after the sampling.
@@ -65,20 +65,6 @@ def _selected(book: Book, settings: RefreshSettings, baselines: Baselines) -> tu
     record = new_record(kind, settings=settings, book=book.summary, map=book.graph.summary, parts=estimated.parts)
     evidence = Evidence(record, estimated.table, effects=estimated.effects, traces=estimated.traces, **book.frames())
     return deploy(evidence, settings, baselines.live, settings), estimated
-
-
-def with_drift(evidence: Evidence, baselines: Baselines) -> Evidence:
-    """Against the live version or, with none, the one before. Evidently's page goes with the run."""
-    if (baseline := baselines.live or baselines.previous) is None:
-        return evidence
-    with stage("drift", f"Comparing with version {baseline.version}"):
-        from mlflow_bym2.evidence.drift import drift_report
-
-        inputs, page = drift_report(evidence, baseline.evidence)
-        (workspace() / ARTIFACTS).mkdir(exist_ok=True)
-        (workspace() / ARTIFACTS / "drift.html").write_text(page, encoding="utf-8")
-        drift = measure_drift(evidence, baseline, "live" if baselines.live else "previous")
-    return evidence.noting(drift=drift.model_copy(update={"inputs": inputs}))
 
 
 def _with_posteriors(evidence: Evidence, fits: "Mapping[str, Fit]") -> Evidence:

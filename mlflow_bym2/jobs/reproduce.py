@@ -10,7 +10,7 @@ from mlflow_bym2.evidence.agreement import parameter_differences, table_differen
 from mlflow_bym2.evidence.assess import assess
 from mlflow_bym2.geography.graph import AreaGraph
 from mlflow_bym2.governance.gates import evaluate
-from mlflow_bym2.governance.gates.finding import fitted_kind
+from mlflow_bym2.governance.state import YEAR
 from mlflow_bym2.jobs.estimate import Estimator
 from mlflow_bym2.progress import stage
 from mlflow_bym2.rating.selection import deploy
@@ -28,7 +28,8 @@ def reproduce(name: str, version: int) -> Reproduced:
     stored = registry.evidence(name, version)
     selection = stored.record.selection
     live = selection.against if selection else registry.live(name, stored.record.created_at)
-    baselines = Baselines(live=Baseline(live, registry.evidence(name, live)) if live else None)
+    roles = {"live": live, "year_ago": registry.live(name, stored.record.created_at - YEAR)}
+    baselines = Baselines(**{role: Baseline(n, registry.evidence(name, n)) for role, n in roles.items() if n})
     refit = _refit(stored, baselines)
     differences = (
         *table_differences(stored.table, refit),
@@ -48,7 +49,7 @@ def reproduce(name: str, version: int) -> Reproduced:
 
 def _refit(stored: Evidence, baselines: Baselines) -> Evidence:
     settings, book = stored.record.settings, stored.record.book
-    if (kind := fitted_kind(stored)) not in ("bym2", "challenger"):
+    if (kind := stored.record.fitted_kind) not in ("bym2", "challenger"):
         raise InputError(f"A table of the kind {kind} has no fit to reproduce.")
     if not (settings and book) or stored.inputs is None or stored.areas is None or stored.edges is None:
         raise InputError("The evidence lacks the settings, inputs or map that a refit needs.")
@@ -76,5 +77,7 @@ def _selection_differences(stored: Evidence, baselines: Baselines) -> Iterator[s
 def _gate_differences(stored: Evidence, refit: Evidence, policy: GatePolicy, baselines: Baselines) -> Iterator[str]:
     given, found = (evaluate(evidence, policy, baselines) for evidence in (stored, refit))
     for gate, result in found.items():
-        if result.basis == "attested" and _SEVERITY.get(result.status, 0) > _SEVERITY.get(given[gate].status, 0):
+        # Drift is attested only where the figure for noise spares it, so an honest failure is not.
+        is_attested = "attested" in (result.basis, given[gate].basis)
+        if is_attested and _SEVERITY.get(result.status, 0) > _SEVERITY.get(given[gate].status, 0):
             yield f"The gate {gate} gives {result.status} on the refit: {result.message}"

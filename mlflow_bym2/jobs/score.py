@@ -16,6 +16,7 @@ from mlflow_bym2.schema.base import Source
 from mlflow_bym2.schema.delivery import Scored, ScoreSettings
 from mlflow_bym2.schema.evidence import Evidence
 from mlflow_bym2.tables.cells import ROW, folded
+from mlflow_bym2.tables.ids import as_ids
 from mlflow_bym2.tables.reader import Table, read_table
 
 
@@ -46,23 +47,21 @@ def _model(model: str, version: int | None) -> tuple[Evidence, int | None, bool 
         if version:
             raise InputError("--version goes with a model's name, not with a URI or a folder.")
         return load_model(model).evidence, None, None
-    from mlflow_bym2.jobs.export import live_version
     from mlflow_bym2.registry.client import connect
 
     registry = connect()
-    version = version or live_version(registry, model)
+    version = version or registry.live_version(model)
     return registry.evidence(model, version), version, registry.live(model) == version
 
 
 def _scored(table: Table, lookup: Lookup, settings: ScoreSettings, matches: Counter[str]) -> Iterator[pl.DataFrame]:
     area = table.find(settings.area) or settings.area
-    for batch in table.batches(ids=[area], optional=[area], verbatim=[c for c in table.columns if c != area]):
-        found = lookup.score(batch[area], "null").with_columns(pl.col("match").cast(pl.String))
+    for batch in table.batches(ids=[area], optional=[area], verbatim=table.columns):
+        ids = as_ids(batch[area])
+        found = lookup.score(ids, "null").with_columns(pl.col("match").cast(pl.String))
         if settings.unknown == "error" and (unknown := found["rated_as"].is_null()).any():
             cure = "Correct them, or give --unknown null to leave their factor empty."
-            raise table.fault(
-                area, batch[area].filter(unknown), batch[ROW].filter(unknown), "has ids with no factor", cure
-            )
+            raise table.fault(area, ids.filter(unknown), batch[ROW].filter(unknown), "has ids with no factor", cure)
         matches.update(dict(found["match"].value_counts().rows()))
         added = found.drop("area").select(pl.all().name.prefix(settings.prefix))
         yield pl.DataFrame([batch[column] for column in table.columns]).hstack(added)

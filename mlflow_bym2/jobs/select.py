@@ -7,7 +7,6 @@ from typing import Any
 import polars as pl
 
 from mlflow_bym2.errors import InputError, examples
-from mlflow_bym2.governance.gates.finding import fitted_kind
 from mlflow_bym2.progress import stage
 from mlflow_bym2.rating.drift import measure_drift
 from mlflow_bym2.rating.selection import deploy
@@ -37,7 +36,7 @@ def select(name: str, version: int | None = None, *, config: str | Path | None =
     made = new_record("selection")
     evidence = _remeasured(evidence, baselines).noting(
         **made.model_dump(include={"kind", "created_at", "author"}),
-        parent=Parent(version=origin.version, kind=fitted_kind(fit), digest=origin.evidence_digest),
+        parent=Parent(version=origin.version, kind=fit.record.fitted_kind, digest=origin.evidence_digest),
         settings=fit.record.settings.model_copy(update=settings.model_dump(include=set(SelectionRules.model_fields))),
         validation=validation,
         posteriors={},  # They stay with the parent's run.

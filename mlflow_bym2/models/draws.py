@@ -29,7 +29,7 @@ class Draws:
         self.shape, self._lock = (chains, draws, areas), threading.Lock()
         with writing("The draws", folder := cache_directory()):
             folder.mkdir(parents=True, exist_ok=True)
-            self._file = SpooledTemporaryFile(_IN_MEMORY, dir=folder)  # noqa: SIM115
+            self._file = SpooledTemporaryFile(_IN_MEMORY, dir=str(folder))  # noqa: SIM115
             weakref.finalize(self, self._file.close)
             if self._offset(chains, 0) > _IN_MEMORY:
                 self._file.rollover()

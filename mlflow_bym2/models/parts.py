@@ -12,6 +12,7 @@ from mlflow_bym2.models.periods import period_levels
 from mlflow_bym2.models.problem import Problem
 from mlflow_bym2.models.protocol import Experience, by_period_and_area
 from mlflow_bym2.models.severity import Costs
+from mlflow_bym2.rating.table import expected_cost
 from mlflow_bym2.schema.fit import Part, Priors
 
 
@@ -49,16 +50,9 @@ def severity(peril: str, experience: Experience, costs: Costs, priors: Priors, d
 def peril_costs(
     graph: AreaGraph, inputs: pl.DataFrame, perils: tuple[str, ...], periods: tuple[str, ...]
 ) -> np.ndarray:
-    """Each peril's expected cost over the window, as (perils, areas); without amounts, its expected claims.
-
-    The mean claim includes what was above the large-loss cap, which spreads that excess over its peril in proportion.
-    """
-    costs = []
-    for peril in perils:
-        columns = by_period_and_area(graph, inputs, peril, periods, "expected", "claims", "amount", "excess")
-        expected, claims, amount, excess = columns.sum(axis=1)
-        costs.append(expected * ((amount + excess).sum() / claims.sum() if amount.any() else 1.0))
-    return np.array(costs)
+    """Each peril's `expected_cost` over the window, as (perils, areas)."""
+    costed = inputs.with_columns(cost=expected_cost(inputs))
+    return np.array([by_period_and_area(graph, costed, peril, periods, "cost")[0].sum(axis=0) for peril in perils])
 
 
 def peril_shares(costs: np.ndarray) -> np.ndarray:

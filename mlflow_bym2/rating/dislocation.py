@@ -32,7 +32,7 @@ def charged(evidence: Evidence, live: Evidence, *, rebased: bool) -> pl.DataFram
 
 
 def changes(evidence: Evidence, live: Baseline | Evidence, *, apart: bool = True) -> pl.DataFrame:
-    """Each area that has a live factor, with the fields of `Mover` and its `weight`.
+    """Each area that has a live factor, with the fields of `Mover`, its `weight`, and its key today as `rated_as`.
 
     Live areas that lie within one of today's see different changes, so each has its own row unless `apart` is false.
 
@@ -50,11 +50,11 @@ def changes(evidence: Evidence, live: Baseline | Evidence, *, apart: bool = True
     # Rounded so that a move of exactly a cap, or a gate's limit, is not counted as beyond it.
     change = (pl.col("relativity") / pl.col("live") - 1).round(12)
     stretch = pl.when(ln_change.abs() > 1e-9).then(change / ln_change).otherwise(1.0)
-    rows = evidence.table.with_columns(live=before["live"], most_live=before["most_live"]).drop_nulls("live")
+    rows = evidence.table.with_columns(*before.select("live", "most_live"), rated_as="area").drop_nulls("live")
     return (
         (_taken_apart(rows, within(evidence, other)) if apart else rows)
         .select(
-            "area", "live", "relativity", "exposure", "weight", "reason", change=change,
+            "area", "rated_as", "live", "relativity", "exposure", "weight", "reason", change=change,
             own=own * stretch, neighbours=(indicated - own) * stretch, selection=(ln_change - indicated) * stretch,
         )
     )  # fmt: skip
@@ -101,12 +101,12 @@ def dislocation(evidence: Evidence, live: Baseline | Evidence, movers: int = 20)
     largest = moves.filter(exposure > 0, change != 0).sort(-pl.col("change").abs(), "area").head(movers)
     return Dislocation(
         areas=moves.height,
-        new_areas=evidence.table.height - changes(evidence, live, apart=False).height,
+        new_areas=evidence.table.height - moves["rated_as"].n_unique(),
         overall=float(premium @ change),
         largest_rise=float(change.max(initial=0.0)),
         largest_fall=float(change.min(initial=0.0)),
         bands=tuple(bands),
-        movers=tuple(Mover(**row) for row in largest.drop("weight").iter_rows(named=True)),
+        movers=tuple(Mover(**row) for row in largest.drop("weight", "rated_as").iter_rows(named=True)),
     )
 
 

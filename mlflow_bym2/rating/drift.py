@@ -24,7 +24,10 @@ def earlier(evidence: Evidence, other: Evidence) -> pl.DataFrame:
     would have given it.
     Columns: area, relativity, indicated, ln_sd, band and match.
     """
-    found = Lookup(other).find(evidence.table["area"], ("relativity", "indicated", "ln_sd", "band", "match"))
+    columns = "relativity", "indicated", "ln_sd", "band"
+    if other.table["area"].equals(evidence.table["area"]):
+        return other.table.select("area", *columns, match=pl.lit("area", MATCH))
+    found = Lookup(other).find(evidence.table["area"], (*columns, "match"))
     heirs = within(evidence, other).with_columns(share=1.0)
     if (links := evidence.successors) is not None:
         succeeded = links.select(

@@ -16,14 +16,21 @@ def latest_periods(inputs: pl.DataFrame) -> tuple[str, ...]:
     return tuple(periods.filter(later < 0.499 * pl.median("exposure"))["period"])
 
 
+def expected_cost(inputs: pl.DataFrame) -> pl.Expr:
+    """Of each row of the inputs, by stage 1; without amounts, its expected claims.
+
+    The mean claim includes what was above the large-loss cap, which spreads that excess over its peril in proportion.
+    """
+    expected, severity = pl.col("expected"), pl.col("severity").fill_null(1.0)
+    if not inputs["amount"].count():
+        return expected
+    mean_cost = (pl.sum("amount") + pl.sum("excess")) / pl.sum("claims")
+    return expected * severity * (mean_cost * expected.sum() / expected.dot(severity)).over("peril").fill_nan(0.0)
+
+
 def weights(inputs: pl.DataFrame, ids: pl.Series) -> np.ndarray:
     """Each area's weight in rebasing: the latest period's premium, else its expected cost, else its expected claims."""
-    weight = pl.col("expected")
-    if inputs["premium"].is_not_null().any():
-        weight = pl.col("premium") / pl.len().over("area", "period")
-    elif inputs["amount"].is_not_null().any():
-        mean_cost = (pl.sum("amount") + pl.sum("excess")) / pl.sum("claims")
-        weight *= mean_cost.over("peril").fill_nan(0.0)
+    weight = pl.col("premium") / pl.len().over("area", "period") if inputs["premium"].count() else expected_cost(inputs)
     latest = inputs.with_columns(weight=weight).filter(pl.col("period").is_in(latest_periods(inputs)))
     by_area = latest.group_by("area").agg(pl.sum("weight"))
     return ids.replace_strict(by_area["area"], by_area["weight"], default=0.0, return_dtype=pl.Float64).to_numpy()

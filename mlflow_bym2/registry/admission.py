@@ -9,10 +9,10 @@ from sqlalchemy import Connection
 
 from mlflow_bym2.errors import InputError, RefusedError
 from mlflow_bym2.governance.admission import admit
-from mlflow_bym2.governance.chain import Entry
+from mlflow_bym2.governance.chain import Entry, digest_of
 from mlflow_bym2.governance.policy import adopt
 from mlflow_bym2.registry import artifacts, copies
-from mlflow_bym2.registry.database import Database
+from mlflow_bym2.registry.database import Database, now
 from mlflow_bym2.registry.interface import NotFoundError
 from mlflow_bym2.registry.ledger import attempting, extending, read_state
 from mlflow_bym2.registry.names import PROMPT_TAG, WORKSPACE, check_spelling, console_path, is_reserved
@@ -71,6 +71,10 @@ def _enter(db: Database, actor: Actor, application: Application, files: Mapping[
     name, evidence_files = application.name, copies.within_evidence(files)
     evidence = Evidence.from_files(evidence_files)
     hashes = {path: sha256(content) for path, content in files.items()}
+    if db.governs(name):  # The gates run before the lock is taken. Under it, their verdict is found in the cache.
+        with db.reading() as connection:
+            before = read_state(connection, name)
+            copies.judge(connection, before, evidence, digest_of(hashes), before.latest + 1, now())
     with extending(db, name, actor) as chain:
         connection = chain.connection
         if not connection.execute(sa.select(registered_models.c.name).where(of_model(registered_models, name))).first():

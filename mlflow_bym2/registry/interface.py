@@ -82,7 +82,7 @@ class Registry(ABC):
 
     @abstractmethod
     def heads(self) -> dict[str, Head]:
-        """The last event of each chain that this person may read."""
+        """The last event of the registry's own chain, and of each model's that this person may read."""
 
     @abstractmethod
     def verify(self, name: str, anchors: Sequence[Head] = (), files: bool = True) -> Verification:
@@ -104,6 +104,11 @@ class Registry(ABC):
         with mlflow_errors(), redirect_stderr(io.StringIO()):
             made = mlflow.register_model(model_uri, name, tags={GOVERN_TAG: "true"})
         return self.status(name, int(made.version)).model_copy(update={"just_made": True})
+
+    def live_version(self, name: str) -> int:
+        if (live := self.live(name)) is None:
+            raise RefusedError(f"No version of {name} is live. Promote one, or name a version that is not live.")
+        return live
 
     def evidence(self, name: str, version: int) -> Evidence:
         return Evidence.from_files(self.evidence_files(name, version))

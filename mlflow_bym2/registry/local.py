@@ -12,8 +12,8 @@ from sqlalchemy import Connection
 from mlflow_bym2.errors import InputError, UnavailableError
 from mlflow_bym2.governance import standing, workflow
 from mlflow_bym2.governance.case import Case
-from mlflow_bym2.governance.chain import Entry, canonical, digest_of
-from mlflow_bym2.governance.policy import change_policy
+from mlflow_bym2.governance.chain import Entry, canonical
+from mlflow_bym2.governance.policy import change_policy, stated
 from mlflow_bym2.governance.state import ModelState
 from mlflow_bym2.registry import admission, artifacts, audit, copies, database, health, ledger
 from mlflow_bym2.registry.database import Database
@@ -162,11 +162,13 @@ class LocalRegistry(Registry):
             return chain.append(entry)
 
     def heads(self) -> dict[str, Head]:
-        return {model.name: model.head for model in self._states()}
+        return {model.name: model.head for model in self._states(also=REGISTRY)}
 
     def verify(self, name: str, anchors: Sequence[Head] = (), files: bool = True) -> Verification:
         # A chain that was wholly removed must be found by its checkpoint, or by the state that it left.
-        if not self.may_read(name) or not (anchors or self._knows(name) or audit.left_traces(self.db, name)):
+        # Anyone may verify the registry's own chain, which every checkpoint vouches for.
+        may_verify = name == REGISTRY or self.may_read(name)
+        if not may_verify or not (anchors or self.db.governs(name) or audit.left_traces(self.db, name)):
             raise self._not_found(name)
         return audit.verify(self.db, name, anchors, files)
 
@@ -223,5 +225,5 @@ def _damage(registered: copies.Registration) -> str | None:
 
 
 def _policy_status(model: ModelState) -> PolicyStatus:
-    digest = model.policy_digest or digest_of(model.policy.model_dump(mode="json"))
+    digest = model.policy_digest or stated(model.policy)["digest"]
     return PolicyStatus(name=model.name, policy=model.policy, digest=digest, proposal=model.proposal)

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mlflow_bym2.errors import printable
 from mlflow_bym2.report import wording
 
 INK, MUTED, RULE = "#1c2530", "#566270", "#dfe3e8"
@@ -28,7 +29,7 @@ class Drawing:
     def __init__(self, description: str, size: tuple[float, float]) -> None:
         self.width, self.height = size
         self._root = ElementTree.Element("svg", xmlns="http://www.w3.org/2000/svg", role="img")
-        self._root.attrib |= {"viewBox": f"0 0 {size[0]:g} {size[1]:g}", "aria-label": _printable(description)}
+        self._root.attrib |= {"viewBox": f"0 0 {size[0]:g} {size[1]:g}", "aria-label": printable(description)}
         # The font is the PDF's. A page's style sheet sets its own.
         self._root.attrib |= {"font-size": "14", "font-family": "Libertinus Serif", "stroke-linejoin": "round"}
 
@@ -37,7 +38,7 @@ class Drawing:
         return ElementTree.SubElement(self._root, tag, named)
 
     def text(self, x: float, y: float, text: str, anchor: str = "middle", colour: str = MUTED) -> None:
-        self.add("text", x=x, y=y, text_anchor=anchor, fill=colour).text = _printable(text)
+        self.add("text", x=x, y=y, text_anchor=anchor, fill=colour).text = printable(text)
 
     def svg(self) -> str:
         return ElementTree.tostring(self._root, encoding="unicode")
@@ -148,8 +149,3 @@ def _finite(values: ArrayLike) -> np.ndarray:
 def _rows(*columns: np.ndarray) -> Iterable[list[float]]:
     rows = np.column_stack(columns)
     return rows[np.isfinite(rows).all(axis=1)].tolist()
-
-
-def _printable(text: str) -> str:
-    """XML has no way to write most control characters."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)

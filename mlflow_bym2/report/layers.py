@@ -36,7 +36,7 @@ def layers_of(areas: pl.DataFrame, effects: pl.DataFrame | None, against: str) -
     changes = [wording.percent(b, int(abs(b) < 0.009), signed=True) for b in change]
     spread = (areas["upper"] - areas["lower"]) / (2 * areas["indicated"])
     layers = [
-        _layer("Factor", "What the premium is multiplied by; 1 is the book's average.", areas["relativity"], factor),
+        _layer("Factor", "What the premium is multiplied by.", areas["relativity"], factor),
         _layer("Change", f"Change in the factor from {against}.", areas["change"], change, changes),
         _uncertainty(spread),
         _layer("Raw O/E", "Observed over expected claims, before any smoothing.", areas["raw_oe"], factor),

@@ -8,6 +8,7 @@ from importlib.resources import files
 import typst
 
 from mlflow_bym2 import __version__
+from mlflow_bym2.errors import counted
 from mlflow_bym2.report.blocks import Cell, Figure, Figures, Section, Table, Text, table
 from mlflow_bym2.report.dossier import Dossier
 from mlflow_bym2.report.maps import still_map
@@ -15,7 +16,7 @@ from mlflow_bym2.report.sections import data, factors, fit, gates, movement, out
 from mlflow_bym2.report.sections.history import chain_verdict
 from mlflow_bym2.report.sections.summary import summary_of
 from mlflow_bym2.report.subject import Subject
-from mlflow_bym2.report.wording import counted, day, instant, interval, percent, titled
+from mlflow_bym2.report.wording import day, instant, interval, percent, titled
 
 _LEADING = ("submitted", "approved", "rejected", "revoked", "waived", "promoted", "rolled_back", "ratified")
 _ON_PAGE_ONE = 5
@@ -101,7 +102,8 @@ def _findings(dossier: Dossier) -> Iterator[str]:
     subject = dossier.subject
     factor = subject.areas["relativity"]
     reach = interval(factor.quantile(0), factor.quantile(1), 2)
-    yield f"Factors, shown on the map, run from {reach}. The book's average is 1."
+    level = "" if subject.record.kind == "imported" else " The book's average is 1."
+    yield f"Factors, shown on the map, run from {reach}.{level}"
     if moved := subject.dislocation:
         yield (
             f"Against {subject.against}, the book's premium changes by {percent(moved.overall, 2, signed=True)}. The "

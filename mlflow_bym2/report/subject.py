@@ -60,8 +60,14 @@ class Subject:
         return f"{self.name}, version {self.status.version}" if self.status else self.name
 
     @property
+    def rebases_live(self) -> bool:
+        """Whether change is measured from the live factors over their mean, which the base rate then takes up."""
+        return bool(self.record.selection and self.record.selection.rules.rebase_live)
+
+    @property
     def against(self) -> str:
-        return f"version {self.baseline.version}" if self.baseline else "the live table"
+        named = f"version {self.baseline.version}" if self.baseline else "the live table"
+        return f"{named} (rebased to 1)" if self.rebases_live else named
 
     @cached_property
     def areas(self) -> pl.DataFrame:

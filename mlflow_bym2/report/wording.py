@@ -43,10 +43,6 @@ def instant(when: datetime | None) -> str:
     return MISSING if when is None else f"{day(when)}, {when.astimezone(UTC):%H:%M} UTC"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def listed(names: Iterable[str], most: int = 12) -> str:
     items = list(names)
     if len(items) > most:

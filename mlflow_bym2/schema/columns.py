@@ -15,7 +15,7 @@ TABLE = {
     "ln_sd": "Posterior standard deviation of the log factor.",
     "p_above_one": "Posterior probability that the factor is above 1.",
     "holds_one": "Whether the interval holds 1.0.",
-    "live": "The factor that was live when this version was made.",
+    "live": "The factor that was live when this version was made; under --rebase-live, rebased to 1.",
     "holds_live": "Whether the interval holds the live factor.",
     "exposure": "Exposure over the window.",
     "claims": "Claims over the window.",
@@ -39,6 +39,7 @@ INPUTS = {
     "paid_claims": "Claims on rows with a cost above zero.",
     "paid_rows": "Rows of the book with a cost above zero.",
     "cost_scatter": "Sum over those rows of claims x (row's mean cost / this cell's mean cost - 1)^2, as adjusted.",
+    "severity": "Stage 1's mean cost of a claim, up to a constant. Null where severity has no stage 1.",
 }
 
 AREAS = {

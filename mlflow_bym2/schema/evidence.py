@@ -18,7 +18,7 @@ from mlflow_bym2.errors import IntegrityError, examples
 from mlflow_bym2.schema.base import Stored
 from mlflow_bym2.schema.record import Record
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 RECORD = "record.json"
 
@@ -61,12 +61,14 @@ class Evidence:
     @classmethod
     def from_files(cls, files: Mapping[str, bytes]) -> Self:
         """Parse evidence, having checked each file against the manifest."""
-        check_manifest(files)
+        manifest = check_manifest(files)
         try:
             frames = {name: pl.read_parquet(files[file]) for name, file in _FRAME_FILES.items() if file in files}
+            if manifest.format_version < 2 and "inputs" in frames:
+                frames["inputs"] = frames["inputs"].with_columns(severity=pl.lit(None, pl.Float64))
             return cls(Record.model_validate_json(files[RECORD]), **frames)
         except (KeyError, TypeError, ValidationError, pl.exceptions.PolarsError) as error:
-            raise IntegrityError(f"The evidence is not in format {FORMAT_VERSION}: {error}") from None
+            raise IntegrityError(f"The evidence is not in format {manifest.format_version}: {error}") from None
 
     def write(self, directory: Path) -> None:
         directory.mkdir(parents=True)

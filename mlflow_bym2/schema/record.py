@@ -47,3 +47,8 @@ class Record(Stored):
     league: League | None = None
     posteriors: dict[str, str] = Field({}, description="SHA-256 of each posterior file, which stays with the run.")
     seconds: dict[str, float] = {}
+
+    @property
+    def fitted_kind(self) -> Kind:
+        """The kind of the version that made the indicated table."""
+        return self.parent.kind if self.kind == "selection" and self.parent else self.kind

@@ -42,6 +42,7 @@ class Approval(Signature):
 class Waiver(Signature):
     gate: str
     until: AwareDatetime
+    found: Literal["warn", "fail"] = Field("fail", description="What was waived. A waived warning may not worsen.")
 
 
 class Reproduction(Signature):

@@ -19,7 +19,10 @@ def is_margin(raw: pl.DataFrame, keys: pl.DataFrame, first: str, header: Sequenc
     """`keys` holds the ids of these rows, and `first` names the table's first column in `raw`."""
     margin = pl.repeat(False, raw.height, eager=True)
     for ids in keys:
-        margin |= ids.str.contains(_TOTAL).fill_null(False)
+        total = ids.str.contains(_TOTAL).fill_null(False)
+        if total.any() and ids.str.contains("^[A-Z]{3}$").sum() > len(ids) / 2:  # Among such codes, SUM is one more.
+            total &= ids != "SUM"
+        margin |= total
     margin |= raw.select(
         pl.all_horizontal(pl.col(c).eq_missing(header[int(c)]) for c in raw.columns if c.isdigit())
     ).to_series()

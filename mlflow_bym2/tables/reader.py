@@ -117,7 +117,7 @@ class Table:
     ) -> Iterator[pl.DataFrame]:
         """The rows of `frame`, a batch at a time, with each row's number in the column `cells.ROW`.
 
-        `verbatim` columns come as they are stored.
+        `verbatim` columns come as they are stored, even one that is among the `ids`.
         """
         at = {column: self._position(column) for column in (*ids, *numbers, *text, *verbatim)}
         first = self._position_of_first() if self._cells.typed_by_hand else None
@@ -140,7 +140,7 @@ class Table:
                 self._skipped.add(batch[ROW][-1])
                 batch = batch.head(-1)
             self._refuse_blanks(batch, [column for column in (*ids, *numbers) if column not in optional])
-            self._refuse_long(batch, ids, limits.ID_CHARACTERS)
+            self._refuse_long(keys, ids, limits.ID_CHARACTERS)
             self._refuse_long(batch, text, limits.TEXT_CHARACTERS)
             sums = {column: total + float(batch[column].sum()) for column, total in sums.items()}
             rows += batch.height
@@ -155,8 +155,7 @@ class Table:
 
     def numbers_of(self, column: str, cells: pl.Series, rows: pl.Series) -> pl.Series:
         """Cells of a column that was read as text, as numbers."""
-        values = self._parse(cells, rows, self._position(column), column)
-        return values.set(values.is_infinite(), None)
+        return self._finite(self._parse(cells, rows, self._position(column), column), cells, rows, column)
 
     def fault(
         self, column: str, cells: pl.Series, rows: pl.Series, problem: str, cure: str, areas: pl.Series | None = None
@@ -190,8 +189,11 @@ class Table:
             values = stored.fill_null(self._parse(cells.set(stored.is_not_null(), None), raw[ROW], at, column))
         else:
             values = self._parse(cells.cast(pl.String), raw[ROW], at, column)
+        return self._finite(values, cells, raw[ROW], column)
+
+    def _finite(self, values: pl.Series, cells: pl.Series, rows: pl.Series, column: str) -> pl.Series:
         if (infinite := values.is_infinite()).any():
-            raise self.fault(column, cells.filter(infinite), raw[ROW].filter(infinite), "is infinite", "Correct it.")
+            raise self.fault(column, cells.filter(infinite), rows.filter(infinite), "is infinite", "Correct it.")
         return values
 
     def _parse(self, cells: pl.Series, rows: pl.Series, at: int, column: str) -> pl.Series:

@@ -218,3 +218,48 @@ def test_the_queue_says_what_waits_for_the_person_who_asks():
         return [(item.version, item.need.action) for item in items if item.need.mine]
 
     assert [mine(user) for user in ("validator", "owner", "actuary")] == [[(1, "approve")], [(3, "waive")], []]
+
+
+def test_submitting_a_version_gives_no_right_to_reject_it():
+    desk = Desk(validators=["validator"], owners=["owner"])
+    desk.decide("stranger", "submit", desk.register())
+    refused(desk, "needs a validator or an owner", "stranger", "reject", 1)
+    assert desk.decide("actuary", "reject", 1).state == "rejected"
+
+
+def test_only_a_reviewer_can_reject_the_table_that_a_rollback_needs():
+    desk = Desk(validators=["validator"], owners=["owner"])
+    desk.released(), desk.released()
+    desk.decide("actuary", "submit", 1)
+    refused(desk, "needs a validator or an owner", "actuary", "reject", 1)
+    assert "rollback" in desk.status(2, "owner").verbs
+    desk.decide("validator", "reject", 1)
+    assert "rollback" not in desk.status(2, "owner").verbs
+
+
+def test_a_waiver_of_a_warning_does_not_cover_a_later_failure():
+    desk = Desk()
+    assert desk.decide("owner", "waive", desk.register(drift="warn"), gate="drift").gates["drift"].status == "waived"
+    assert [item.need.action for item in waiting(desk.model, actor_of("owner"), desk.now, frozenset())] == ["submit"]
+    desk.gates[1]["drift"] = "fail"
+    refused(desk, "drift fails", "actuary", "submit", 1)
+    desk.decide("owner", "waive", 1, gate="drift")
+    assert desk.decide("actuary", "submit", 1).state == "submitted"
+
+
+def test_evidence_that_is_registered_again_keeps_its_failed_reproduction():
+    desk = Desk()
+    desk.reproduce("validator", desk.register(evidence="the same"), agrees=False)
+    refused(desk, "reproduction by validator disagrees", "actuary", "submit", desk.register(evidence="the same"))
+
+
+def test_ratifying_a_rollback_is_not_the_review_of_its_table():
+    desk = Desk()
+    desk.released()
+    due = desk.status(1).review_due
+    desk.wait(400)
+    desk.released()
+    desk.decide("owner", "rollback")
+    status = desk.decide("validator", "approve", 1)
+    assert (status.review_due, [need.action for need in status.needs]) == (due, ["review"])
+    assert desk.decide("validator", "approve", 1, "Reviewed.").needs == ()

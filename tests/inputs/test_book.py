@@ -5,6 +5,8 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from mlflow_bym2.areas import match_keys
+from mlflow_bym2.errors import InputError
 from mlflow_bym2.inputs import tally
 from mlflow_bym2.schema.columns import INPUTS
 from mlflow_bym2.tables import columnar
@@ -113,3 +115,28 @@ def test_the_belgian_policies_give_their_published_totals(book_of, data):
     assert (book.summary.rows, book.summary.claims, book.summary.areas_with_exposure) == (163_212, 20_215, 583)
     assert book.summary.exposure == pytest.approx(145_216.8, abs=0.05)
     assert (len(book.graph.ids), book.graph.summary.components) == (1146, 1)
+
+
+def test_postcodes_with_hyphens_are_fitted_and_scored_as_their_sector(book_of, chain):
+    ids = ["BN1-1AA", "bn1--1ab", "BN1 - 2AA"]
+    book = book_of({"area": ids, "exposure": 1, "claims": 1}, map=chain("BN1 1", "BN1 2"))
+    assert book.inputs.select("area", "claims").rows() == [("BN1 1", 2), ("BN1 2", 1)]
+    assert match_keys(pl.Series(ids), book.graph.ids, one_by_one=True).to_list() == ["BN1 1", "BN1 1", "BN1 2"]
+
+
+def test_among_codes_of_three_letters_sum_is_an_area_and_not_a_total(book_of, chain, tmp_path):
+    (file := tmp_path / "book.csv").write_text("area,exposure,claims\nSTA,1,1\nSUM,2,1\nTRU,4,1\nTotal,7,3\n")
+    assert book_of(file, map=chain("STA", "SUM", "TRU")).inputs["exposure"].to_list() == [1, 2, 4]
+
+
+def test_an_infinite_rating_factor_is_named(book_of):
+    with pytest.raises(InputError, match=r"'age' is infinite.*rows 3"):
+        book_of({"area": [*"ABC"], "exposure": 1, "claims": 1, "age": [20, 30, float("inf")]}, factor="age")
+
+
+def test_the_limit_on_cells_counts_each_once_however_many_batches_hold_it(book_of, monkeypatch):
+    monkeypatch.setattr("mlflow_bym2.tables.columnar.BATCH_ROWS", 2)
+    monkeypatch.setattr("mlflow_bym2.tables.limits.BOOK_CELLS", 3)
+    assert book_of({"area": [*"AB" * 9], "exposure": 1, "claims": 1}).inputs["claims"].to_list() == [9, 9]
+    with pytest.raises(InputError, match="pairs of area and period"):
+        book_of({"area": [*"ABCD"], "exposure": 1, "claims": 1})

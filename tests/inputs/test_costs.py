@@ -1,6 +1,8 @@
 import pytest
 
 from mlflow_bym2.errors import InputError
+from mlflow_bym2.models.parts import peril_costs
+from mlflow_bym2.rating.table import weights
 
 POLICIES = {
     "area": ["A", "A", "A", "A", "B", "B"],
@@ -34,3 +36,12 @@ def test_each_peril_can_have_its_own_cap(book_of):
 def test_a_book_by_area_is_too_coarse_for_a_cap(book_of):
     with pytest.raises(InputError, match="needs a book by policy or by claim"):
         book_of({"area": ["A", "B"], "exposure": 99, "claims": [8, 5], "cost": 9e4}, amount="cost", large_loss=1e4)
+
+
+def test_areas_are_weighed_by_the_cost_that_stage_one_expects_of_them(book_of):
+    columns = {"area": ["A", "A", "B"], "exposure": [50, 50, 100], "claims": [4, 4, 12], "cost": [3e3, 5e3, 32e3]}
+    book = book_of(columns | {"usual": [500, 1500, 3000]}, amount="cost", expected_severity="usual")
+    # A expects 100 x 1,000 and B 100 x 3,000, of a total cost of 40,000.
+    assert weights(book.inputs, book.graph.ids) == pytest.approx([10e3, 30e3, 0, 0])
+    assert peril_costs(book.graph, book.inputs, ("claims",), ("all",))[0] == pytest.approx([10e3, 30e3, 0, 0])
+    assert weights(book_of(columns, amount="cost").inputs, book.graph.ids) == pytest.approx([20e3, 20e3, 0, 0])

@@ -102,6 +102,16 @@ def test_score_streams_typed_columns_through_and_stops_whole_at_an_unknown_id(ru
     assert "the original is kept" in run("score", "./model", "book.parquet", "--to", "book.parquet", status=2)
 
 
+def test_score_leaves_a_column_of_ids_as_it_was_stored(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    bym2.save_model(evidence := make_evidence(), "model")
+    book = pl.DataFrame({"area": [f" {evidence.table['area'][0]} ", None]}, {"area": pl.Categorical}).with_row_index()
+    bym2.score("./model", book, to="scored.parquet", unknown="null")
+    scored = pl.read_parquet("scored.parquet")
+    assert scored.select(book.columns).equals(book) and scored.schema["area"] == pl.Categorical
+    assert scored["relativity"].to_list() == [evidence.table["relativity"][0], None]
+
+
 def test_explain_gives_the_factor_of_each_day_through_a_promotion_and_a_rollback(
     run, add_version, release, decide, travel, registry
 ):

@@ -10,7 +10,10 @@ import pytest
 
 import mlflow_bym2 as bym2
 from mlflow_bym2.files import sha256_of
+from mlflow_bym2.governance.gates import evaluate
 from mlflow_bym2.registry.interface import NotFoundError
+from mlflow_bym2.schema.evidence import Baselines
+from mlflow_bym2.schema.gates import GatePolicy
 from tests.fixtures.commands import refresh_arguments
 
 SHORT = {"draws": 100, "escalate": False, "folds": 0, "decay": 1}
@@ -175,3 +178,9 @@ def test_an_areas_mix_of_cover_is_not_read_as_its_severity(registry, small_book,
 
 def test_a_command_line_that_cannot_be_parsed_is_answered_in_json(run):
     assert "VERSION" in run("show", "motor", "latest", "--json", status=2)["error"]
+
+
+def test_a_column_of_exposure_that_was_found_by_its_name_meets_a_policy_that_requires_one(registry, small_book):
+    bym2.refresh(**small_book | {"exposure": None}, name="motor", preview=True)
+    gates = evaluate(registry.evidence("motor", 1), GatePolicy(required_inputs=["exposure"]), Baselines())
+    assert gates["data_quality"].status == "pass"

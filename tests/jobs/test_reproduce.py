@@ -61,3 +61,19 @@ def test_a_selection_does_not_escape_the_dispute_over_its_fit(fitted, registry, 
         status = bym2.select("motor", parent)
         assert any("reproduction by validator" in need.text for need in status.needs)
         assert 1 in status.unchanged_from
+
+
+def test_a_figure_for_noise_that_was_raised_to_spare_the_drift_is_exposed(
+    fitted, small_book, registry, add_version, act_as, release
+):
+    release(1)
+    book = pl.read_csv(small_book["book"])
+    sectors = book["sector"].unique().sort()
+    shuffled = book.with_columns(pl.col("sector").replace(sectors, sectors.shuffle(0)))
+    assert bym2.refresh(**small_book | {"book": shuffled}, name="motor", **QUICK).gates["drift"].status == "fail"
+    honest = registry.evidence("motor", 2)
+    noise = tuple(each.model_copy(update={"weighted": 0.9}) for each in honest.record.assessment.noise)
+    forged = honest.noting(assessment=honest.record.assessment.model_copy(update={"noise": noise}))
+    assert add_version(forged).gates["drift"].status != "fail"
+    act_as("validator")
+    assert any("drift gives fail" in line for line in bym2.reproduce("motor", 3).differences)

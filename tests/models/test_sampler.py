@@ -9,6 +9,7 @@ from arviz_stats.base import array_stats
 from mlflow_bym2.errors import InputError
 from mlflow_bym2.evidence.intervals import LogFactor
 from mlflow_bym2.geography.graph import AreaGraph
+from mlflow_bym2.models import kernels
 from mlflow_bym2.models import sampler as sampler_module
 from mlflow_bym2.models.likelihood import Likelihood
 from mlflow_bym2.models.problem import Problem
@@ -49,6 +50,17 @@ def test_the_gradient_is_that_of_the_density(sampler):
         (sampler.density(point + s, *sampler.data)[0] - sampler.density(point - s, *sampler.data)[0]) for s in steps
     ]
     np.testing.assert_allclose(sampler.density(point, *sampler.data)[1], np.array(slopes) / 2e-6, atol=1e-4)
+
+
+@pytest.mark.parametrize("spread", [1, 30])
+def test_thetas_jacobian_is_the_log_of_its_slopes_which_are_positive_however_far_out(spread):
+    rng = np.random.default_rng(0)
+    z, smooth, centre = spread * rng.standard_normal((3, 1000))
+    w, scales = 10 ** rng.uniform(-3, 4, 1000), np.array([0.3, 0.8])
+    rest = smooth, scales, w, w * centre, centre
+    slopes = (kernels.theta(z + 1e-4, *rest)[0] - kernels.theta(z - 1e-4, *rest)[0]) / 2e-4
+    assert (slopes * np.sqrt(1 + 0.64 * w)).min() > 0.56
+    assert kernels.theta(z, *rest)[1][0] == pytest.approx(np.log(slopes).sum(), abs=1e-4)
 
 
 def test_the_same_seed_gives_the_same_draws_on_any_number_of_cores(grid_of, monkeypatch):

@@ -12,7 +12,7 @@ from mlflow import MlflowClient
 import mlflow_bym2 as bym2
 from mlflow_bym2.registry.client import connect
 from mlflow_bym2.registry.interface import NoGuardError, NotFoundError
-from mlflow_bym2.schema.ledger import MAX_REQUEST_BYTES, Decision
+from mlflow_bym2.schema.ledger import MAX_REQUEST_BYTES, REGISTRY, Decision
 from tests.fixtures.servers import Server
 
 REST = "/api/2.0/mlflow"
@@ -213,3 +213,11 @@ def test_serve_has_no_default_password_and_writes_nothing_without_one(run, tmp_p
     monkeypatch.delenv("MLFLOW_AUTH_ADMIN_PASSWORD", raising=False)
     assert "no default password" in run("serve", status=2)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_anyone_can_verify_the_registrys_own_chain_against_an_administrators_checkpoint(name, act_as):
+    act_as("admin")
+    head = connect().heads()[REGISTRY]
+    act_as("validator")
+    assert connect().verify(REGISTRY, [head]).ok
+    assert REGISTRY in connect().heads()

@@ -10,10 +10,14 @@ import sqlalchemy as sa
 from mlflow.store.db.utils import _upgrade_db
 
 import mlflow_bym2 as bym2
+from mlflow_bym2.governance.gates import evaluate
+from mlflow_bym2.rating.table import weights
 from mlflow_bym2.registry.database import open_database
 from mlflow_bym2.registry.local import LocalRegistry
 from mlflow_bym2.registry.tables import REVISION
-from mlflow_bym2.schema.evidence import FORMAT_VERSION
+from mlflow_bym2.schema.columns import INPUTS
+from mlflow_bym2.schema.evidence import FORMAT_VERSION, Baselines
+from mlflow_bym2.schema.gates import GatePolicy
 from mlflow_bym2.schema.ledger import Actor, Checkpoint, Decision
 
 FOLDERS = sorted(Path(__file__).parent.glob("evidence-*"))
@@ -51,3 +55,12 @@ def test_a_stored_registry_verifies_keeps_its_policy_and_takes_a_new_event(folde
     assert [version.state for version in registry.versions("motor")] == ["retired", "live"]
     assert registry.policy("motor").model_dump(mode="json") == registry.events("motor")[0].details["policy"]
     assert registry.evidence("motor", 2).table.select(exported(folder).columns).equals(exported(folder))
+
+
+@each_format
+def test_stored_evidence_has_todays_columns_and_gives_the_weights_and_the_balance_that_it_gave(folder, tmp_path):
+    shutil.unpack_archive(folder / "model.zip", tmp_path)
+    evidence = bym2.load_model(tmp_path).evidence
+    assert evidence.inputs.columns == list(INPUTS)
+    assert weights(evidence.inputs, evidence.table["area"]) == pytest.approx(evidence.table["weight"].to_numpy())
+    assert evaluate(evidence, GatePolicy(), Baselines())["off_balance"].status == "pass"

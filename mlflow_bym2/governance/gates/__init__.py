@@ -10,7 +10,7 @@ from typing import Literal
 from polars.exceptions import PanicException
 
 from mlflow_bym2.governance.gates import convergence, data, drift, experience, integrity, movement, validity
-from mlflow_bym2.governance.gates.finding import MissingEvidenceError, fitted_kind
+from mlflow_bym2.governance.gates.finding import MissingEvidenceError
 from mlflow_bym2.schema.evidence import Baselines, Evidence
 from mlflow_bym2.schema.gates import GatePolicy
 from mlflow_bym2.schema.verdict import GateResult
@@ -52,7 +52,7 @@ GATES: dict[str, Gate] = {
 
 def evaluate(evidence: Evidence, policy: GatePolicy, baselines: Baselines) -> dict[str, GateResult]:
     """The result of every gate. Those that the policy does not list for this kind of version are not applicable."""
-    kind = fitted_kind(evidence)
+    kind = evidence.record.fitted_kind
     listed = {"integrity", *getattr(policy.listed, kind, policy.listed.bym2)}
     unlisted = GateResult(status="not_applicable", message=f"The policy does not list this gate for {kind} versions.")
     return {

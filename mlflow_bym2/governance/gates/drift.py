@@ -5,7 +5,7 @@ import math
 import polars as pl
 
 from mlflow_bym2.errors import examples
-from mlflow_bym2.governance.gates.finding import NOTHING_LIVE, fitted_kind, judge, need, reweighed, robust_z, when
+from mlflow_bym2.governance.gates.finding import NOTHING_LIVE, judge, need, reweighed, robust_z, when
 from mlflow_bym2.governance.gates.history import table_digest
 from mlflow_bym2.rating.drift import measure_drift, paired
 from mlflow_bym2.schema.evidence import Baseline, Baselines, Evidence
@@ -43,7 +43,7 @@ def _against(evidence: Evidence, baseline: Baseline, role: str, limits: DriftLim
         likely = need(noise.weighted + 1.5 * noise.sd, "a finite drift of noise")
         warn, fail = max(warn, limits.warn_noise * likely), max(fail, limits.fail_noise * likely)
         found += f"; noise alone would give {noise.weighted:.3f}"
-    can_fail = fitted_kind(baseline.evidence) != "imported"
+    can_fail = baseline.evidence.record.fitted_kind != "imported"
     failed = can_fail and moved > fail
     result = judge(
         f"{found}.",

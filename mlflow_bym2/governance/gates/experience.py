@@ -27,8 +27,8 @@ _DEAR, _SHARE_OF_COST = 3, 0.01
 
 def experience(evidence: Evidence, policy: GatePolicy, baselines: Baselines) -> GateResult:
     limits, periods = policy.experience, history.periods_of(evidence)
-    region = regions(evidence)
-    cells = checked_inputs(evidence).select("area", "period", "peril", *history.AMOUNTS).join(region, on="area")
+    region, inputs = regions(evidence), checked_inputs(evidence)
+    cells = inputs.select("area", "period", "peril", *history.AMOUNTS).join(region, on="area")
     live = baselines.live.evidence if baselines.live else None
     before = history.earlier_inputs(evidence, live) if live else None
     found: list[str] = []
@@ -43,7 +43,7 @@ def experience(evidence: Evidence, policy: GatePolicy, baselines: Baselines) -> 
         cells, timeline = pl.concat([before.filter(pl.col("period").is_in(older)), cells]), [*older, *periods]
     found += _period_departures(cells, fresh, limits)
     found += _area_departures(cells, timeline, fresh)
-    found += _large_losses(checked_inputs(evidence))
+    found += _large_losses(inputs)
     by_region = _by_region(cells)
     for first, second in pairwise(timeline):
         if second in fresh or first in fresh:
@@ -91,8 +91,7 @@ def _restatement(now: pl.DataFrame, then: pl.DataFrame, period: str, limits: Exp
         ratio = _departure(row["claims"], row["exposure"], row["claims_then"], row["exposure_then"], limits)
         if ratio is not None:
             yield f"The frequency of {row['peril']!r} in {name} is {ratio:.2f} times what the live version had."
-    both = pl.concat([then.with_columns(period=pl.lit("the live version")), now.with_columns(period=pl.lit(name))])
-    yield from _area_departures(both, ["the live version", name], [name])
+    yield from _vanished(then, now, "the live version", name)
     yield from _region_departures(_by_region(then), _by_region(now), f"in {name} since the live version", limits)
 
 
@@ -162,7 +161,7 @@ def _scatter(cells: pl.DataFrame) -> pl.DataFrame:
 
 
 def _area_departures(cells: pl.DataFrame, timeline: list[str], fresh: list[str]) -> Iterator[str]:
-    """Large areas stay large, and in a thin book as many areas gain their first policy as lose their last."""
+    """Large areas stay large."""
     exposure = cells.pivot("period", index="area", values="exposure", aggregate_function="max").fill_null(0.0)
     pairs = [pair for pair in pairwise(timeline) if set(pair) <= set(exposure.columns)]
     alike = {pair: exposure.select(pl.corr(*pair).fill_nan(None)).item() for pair in pairs}
@@ -172,11 +171,21 @@ def _area_departures(cells: pl.DataFrame, timeline: list[str], fresh: list[str])
             continue
         if usual > _STEADY and found is not None and found < _UNRELATED:
             yield f"Areas' exposures in {first} and {second} correlate by {found:.2f}, against {usual:.2f} elsewhere."
-        then, now = exposure[first].to_numpy(), exposure[second].to_numpy()
-        lost, gained = then[now == 0].sum() / then.sum(), now[then == 0].sum() / now.sum()
-        if lost > _VANISHED + 2 * gained:
-            gone = examples(exposure["area"].filter((now == 0) & (then > 0)).sort(), 3)
-            yield f"Areas that had {lost:.1%} of the exposure in {first} have none in {second}: {gone}."
+        yield from _vanished(cells.filter(period=first), cells.filter(period=second), first, second)
+
+
+def _vanished(then: pl.DataFrame, now: pl.DataFrame, first: str, second: str) -> Iterator[str]:
+    """In a thin book as many areas gain their first policy as lose their last."""
+    then, now = (cells.filter(pl.col("exposure") > 0).unique("area") for cells in (then, now))
+    if then.is_empty() or now.is_empty():
+        return
+    gone, new = then.join(now, on="area", how="anti"), now.join(then, on="area", how="anti")
+    lost, gained = (
+        float(part["exposure"].sum()) / float(of["exposure"].sum()) for part, of in ((gone, then), (new, now))
+    )
+    if lost > _VANISHED + 2 * gained:
+        listed = examples(gone["area"].sort(), 3)
+        yield f"Areas that had {lost:.1%} of the exposure in {first} have none in {second}: {listed}."
 
 
 def _large_losses(inputs: pl.DataFrame) -> Iterator[str]:

@@ -60,12 +60,6 @@ def robust_z(values: pl.Expr) -> pl.Expr:
     return distance / (1.4826 * distance.median() + 1e-9)
 
 
-def fitted_kind(evidence: Evidence) -> str:
-    """The kind of the version that made the indicated table."""
-    record = evidence.record
-    return record.parent.kind if record.kind == "selection" and record.parent else record.kind
-
-
 def judge(
     found: str,
     *,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from mlflow_bym2.errors import examples
-from mlflow_bym2.governance.gates.finding import fitted_kind, holds, judge, need
+from mlflow_bym2.governance.gates.finding import holds, judge, need
 from mlflow_bym2.schema.columns import PUBLIC
 from mlflow_bym2.schema.evidence import Baselines, Evidence
 from mlflow_bym2.schema.gates import GatePolicy
@@ -19,7 +19,7 @@ def integrity(evidence: Evidence, _policy: GatePolicy, baselines: Baselines) -> 
 
 
 def _kind_faults(evidence: Evidence, baselines: Baselines) -> Iterator[str]:
-    record, kind = evidence.record, fitted_kind(evidence)
+    record, kind = evidence.record, evidence.record.fitted_kind
     if kind == "preview" or (record.settings is not None and record.settings.preview):
         yield "A preview is approximate and can never go live. Refresh without --preview."
     elif kind == "selection":

@@ -1,7 +1,7 @@
 """Gates that set a table beside the live one."""
 
 from mlflow_bym2.errors import examples
-from mlflow_bym2.governance.gates.finding import NOTHING_LIVE, fitted_kind, judge, need, reweighed, when
+from mlflow_bym2.governance.gates.finding import NOTHING_LIVE, judge, need, reweighed, when
 from mlflow_bym2.rating import table
 from mlflow_bym2.rating.dislocation import changes, share_moving
 from mlflow_bym2.rating.lookup import Lookup
@@ -29,7 +29,7 @@ def method_change(evidence: Evidence, _policy: GatePolicy, baselines: Baselines)
     if baselines.live is None:
         return NOTHING_LIVE
     live = baselines.live.evidence
-    if fitted_kind(live) == "imported":
+    if live.record.fitted_kind == "imported":
         listed = [f"method: imported -> {evidence.record.method}"]
     else:
         old, new = _method(live), _method(evidence)

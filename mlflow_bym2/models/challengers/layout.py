@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse.csgraph import dijkstra
 
-from mlflow_bym2.areas import district_of, sector_of
+from mlflow_bym2.areas import are_postal, district_of, sector_of
 from mlflow_bym2.geography.blocks import spatial_blocks
 from mlflow_bym2.geography.graph import AreaGraph
 
@@ -25,7 +25,7 @@ def districts(graph: AreaGraph, size: int) -> np.ndarray:
 
 
 def has_districts(graph: AreaGraph) -> bool:
-    return not sector_of(graph.ids).has_nulls()
+    return are_postal(graph.ids) and not sector_of(graph.ids).has_nulls()
 
 
 def _laid_out(graph: AreaGraph) -> np.ndarray:

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from mlflow_bym2.errors import counted
 from mlflow_bym2.report.blocks import Block, Cell, Points, Section, pairs, table
 from mlflow_bym2.report.sections.factors import chosen
 from mlflow_bym2.report.sections.summary import span
 from mlflow_bym2.report.subject import Subject
-from mlflow_bym2.report.wording import capitalised, counted, figure, listed, number, percent, titled
+from mlflow_bym2.report.wording import capitalised, figure, listed, number, percent, titled
 from mlflow_bym2.schema.book import BookSummary, Check, SuiteResult
 from mlflow_bym2.schema.geography import MapSummary
 

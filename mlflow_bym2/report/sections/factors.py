@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from mlflow_bym2.errors import counted
 from mlflow_bym2.report.blocks import Block, Cell, Fact, Facts, Figure, Figures, Points, Section, pairs, table
 from mlflow_bym2.report.charts import BLUE, GREY, HALF, Axis, Chart, histogram
 from mlflow_bym2.report.shapes import NOTES
 from mlflow_bym2.report.subject import Subject
-from mlflow_bym2.report.wording import counted, interval, number, percent, titled
+from mlflow_bym2.report.wording import interval, number, percent, titled
 from mlflow_bym2.schema.base import Settings
 from mlflow_bym2.schema.selection import SelectionRules
 

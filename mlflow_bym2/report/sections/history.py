@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from mlflow_bym2.errors import counted
 from mlflow_bym2.governance.workflow import ACTIONS
 from mlflow_bym2.report.blocks import Block, Cell, Table, Text, Tone, Verdict, pairs, table
 from mlflow_bym2.report.sections.gates import signer
 from mlflow_bym2.report.sections.summary import failing, gate_names, state_cell
-from mlflow_bym2.report.wording import counted, day, instant, listed, titled
+from mlflow_bym2.report.wording import day, instant, listed, titled
 from mlflow_bym2.schema.ledger import Event, Verification
 from mlflow_bym2.schema.policy import PolicyStatus
 from mlflow_bym2.schema.status import VersionSummary
@@ -102,7 +103,7 @@ def chain_verdict(verification: Verification) -> Verdict:
         points = [f"{finding.place}: {finding.problem}" for finding in verification.findings[:_FINDINGS]]
         found = f"Verification found {counted(len(verification.findings), 'fault')}."
         return Verdict("bad", "The record does not verify", found, points)
-    detail = f"All {counted(verification.events, 'event')} join in one chain, which agrees with the stored tables."
+    detail = f"All {counted(verification.events, 'event')} join in one chain, which agrees with the registry's rows."
     if verification.unauthenticated:
         detail += f" In {verification.unauthenticated:,} of them, the person's name was not authenticated."
     return Verdict("good", "The record verifies", detail)

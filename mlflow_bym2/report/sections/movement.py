@@ -2,18 +2,23 @@
 
 from collections.abc import Iterator
 
+from mlflow_bym2.errors import counted
 from mlflow_bym2.report.blocks import Block, Cell, Fact, Facts, Figure, Figures, Section, Text, table
 from mlflow_bym2.report.charts import BLUE, GREY, ORANGE, WIDE, Axis, Chart
 from mlflow_bym2.report.sections.summary import span
 from mlflow_bym2.report.subject import Subject
-from mlflow_bym2.report.wording import MINUS, counted, figure, number, percent, titled
+from mlflow_bym2.report.wording import MINUS, figure, number, percent, titled
 from mlflow_bym2.schema.selection import ChangeBand, Dislocation
 
 _CHANGED_AREAS = 25
 
 
 def dislocation(subject: Subject) -> Section | None:
-    blocks = [*(_moves(subject.dislocation) if subject.dislocation else ()), *_drift(subject), *_real_changes(subject)]
+    blocks = [
+        *(_moves(subject.dislocation, rebased=subject.rebases_live) if subject.dislocation else ()),
+        *_drift(subject),
+        *_real_changes(subject),
+    ]
     lead = f"What policyholders would see: this table against {subject.against}." if subject.dislocation else ""
     return Section("change", "Change", lead, blocks) if blocks else None
 
@@ -26,10 +31,11 @@ def _label(band: ChangeBand) -> str:
     return band.label.replace("-", MINUS)
 
 
-def _moves(moved: Dislocation) -> Iterator[Block]:
+def _moves(moved: Dislocation, *, rebased: bool) -> Iterator[Block]:
+    base_rate = "once the base rate takes up the live table's mean" if rebased else "before any change of base rate"
     yield Facts(
         [
-            Fact("Book's premium", percent(moved.overall, 2, signed=True), "before any change of base rate"),
+            Fact("Book's premium", percent(moved.overall, 2, signed=True), base_rate),
             Fact("Largest rise", _change(moved.largest_rise), "of any area"),
             Fact("Largest fall", _change(moved.largest_fall), "of any area"),
             Fact("New areas", number(moved.new_areas), "with no earlier factor"),

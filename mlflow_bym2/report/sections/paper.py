@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
+from mlflow_bym2.errors import counted
 from mlflow_bym2.report.blocks import Cell, Points, Section, Text, table
 from mlflow_bym2.report.subject import Subject
-from mlflow_bym2.report.wording import counted, listed, percent
+from mlflow_bym2.report.wording import listed, percent
 from mlflow_bym2.schema.league import METHODS
 
 _REVIEWS = (
@@ -59,7 +60,7 @@ def method(subject: Subject) -> Section:
 
 def _method(subject: Subject) -> Iterator[str]:
     record = subject.record
-    kind = record.parent.kind if record.parent else record.kind
+    kind = record.fitted_kind
     if record.parent:
         yield f"This version applies selection rules to the fit of version {record.parent.version}, which follows."
     if kind == "imported":

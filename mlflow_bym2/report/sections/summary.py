@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from mlflow_bym2.errors import counted
 from mlflow_bym2.rating.dislocation import changes, share_moving
 from mlflow_bym2.report.blocks import Cell, Fact, Facts, Text, Tone, Verdict
 from mlflow_bym2.report.subject import Subject
-from mlflow_bym2.report.wording import counted, day, instant, listed, number, percent, spoken
+from mlflow_bym2.report.wording import day, instant, listed, number, percent, spoken
 from mlflow_bym2.schema.league import METHODS
 from mlflow_bym2.schema.record import Record
 from mlflow_bym2.schema.status import State, VersionStatus, VersionSummary
@@ -74,7 +75,7 @@ def _headline(status: VersionStatus) -> tuple[Tone, str]:
     if status.state == "rejected":
         return "bad", "Rejected: this table cannot go live"
     if status.blocked:
-        return "bad", f"Blocked by {gate_names(status.failing)}"
+        return "bad", f"Blocked by {gate_names(status.failing)}" if status.failing else "Blocked: it cannot go live"
     if status.state == "approved":
         start = max((a.not_before for a in status.approvals if a.not_before), default=None)
         return "good", f"Approved, to go live no sooner than {day(start)}" if start else "Approved, and not yet live"
