@@ -1,6 +1,7 @@
 """Seconds for each command, Python call and page, on a small and a national model: python -m benchmarks.commands DATA
 
 Each command is a fresh process, run once. The small model is on a SQLite file, and the national one behind a server.
+A cold command has empty caches of maps and of compiled code, as on its first run on a machine.
 Pages are opened in Chromium, and timed until the map has answered a search.
 """
 
@@ -13,6 +14,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import chdir
 from pathlib import Path
+from timeit import repeat
 from unittest.mock import patch
 
 from playwright.sync_api import sync_playwright
@@ -25,6 +27,8 @@ from tests.fixtures.servers import Server
 
 BOOKS = {"600": "A1", "gb_motor": "BN1 1"}
 """With an area of each."""
+CACHING = "monitor", "check", "refresh --preview", "compare", "reproduce"
+"""With `refresh` and `demo`, the commands that read a map or compile code."""
 Figures = Iterator[tuple[str, str]]
 
 
@@ -32,8 +36,13 @@ def commands(earlier: list[object], later: list[object], area: str, *, served: b
     def run(*arguments: object) -> str:
         return f"{timed(*BYM2, *arguments).wall:.1f}"
 
+    def cold(*arguments: object) -> str:
+        with tempfile.TemporaryDirectory() as empty:
+            caches = dict.fromkeys(("MLFLOW_BYM2_CACHE", "NUMBA_CACHE_DIR"), empty)
+            return f"{timed(*BYM2, *arguments, **caches, PYTENSOR_FLAGS=f'base_compiledir={empty}').wall:.1f}"
+
     first = timed(*BYM2, "refresh", *earlier, "--name", "m", "--json")
-    yield "`refresh`", f"{first.wall:.1f}"
+    yield "`refresh`", f"{first.wall:.1f} ({cold('refresh', *earlier, '--name', 'cold')})"
     release("m", json.loads(first.output))
     yield "`refresh`, against a live table", run("refresh", *later, "--name", "m")
     selected = timed(*BYM2, "select", "m", "--cap", 0.1, "--bands", 30, "--json")
@@ -48,9 +57,10 @@ def commands(earlier: list[object], later: list[object], area: str, *, served: b
     }  # fmt: skip
     others |= {"check": later, "refresh --preview": [*later, "--name", "p"]}
     if not served:
-        others |= {"compare": later, "reproduce": ["m", 2]}
+        others |= {"compare": later, "reproduce": ["m", 2], "demo": []}
     for verb, arguments in others.items():
-        yield f"`{verb}`", run(*verb.split(), *arguments)
+        warm = run(*verb.split(), *arguments)
+        yield f"`{verb}`", f"{warm} ({cold(*verb.split(), *arguments)})" if verb in CACHING else warm
 
 
 def calls(area: str) -> Figures:
@@ -60,10 +70,7 @@ def calls(area: str) -> Figures:
         "load_model": lambda: mlflow_bym2.load_model("models:/m@production"),
     }
     for name, work in works.items():
-        work()
-        start = time.perf_counter()
-        work()
-        yield f"Python `{name}`, second call", f"{time.perf_counter() - start:.2f}"
+        yield f"Python `{name}`, first and second call", ", ".join(f"{s:.2f}" for s in repeat(work, number=1, repeat=2))
 
 
 def pages(server: Server, area: str) -> Figures:
@@ -101,7 +108,7 @@ def main() -> None:
                 found = [*commands(*options, area, served=False), *calls(area)]
         for name, figure in found:
             rows[name][column] = figure
-    print("| Seconds | 600 areas, SQLite | 10,814 areas, server |\n|---|--:|--:|")
+    print("| Seconds (cold) | 600 areas, SQLite | 10,814 areas, server |\n|---|--:|--:|")
     print(f"| `--help`, best of five | {min(timed(*BYM2, '--help').wall for _ in range(5)):.2f} | |")
     for name, figures in rows.items():
         print(f"| {name} | {' | '.join(figures)} |")

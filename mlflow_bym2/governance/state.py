@@ -9,7 +9,7 @@ from typing import Any, Literal
 from pydantic import AwareDatetime, Field
 
 from mlflow_bym2.governance.chain import GENESIS
-from mlflow_bym2.schema.base import Stored
+from mlflow_bym2.schema.base import Stored, defaults
 from mlflow_bym2.schema.ledger import Event, Head
 from mlflow_bym2.schema.policy import Policy, Proposal
 from mlflow_bym2.schema.record import Kind
@@ -65,7 +65,7 @@ class ModelState(Stored):
     name: str
     head: Head = GENESIS
     at: AwareDatetime = datetime(1970, 1, 1, tzinfo=UTC)
-    policy: Policy = Field(default_factory=lambda: Policy())
+    policy: Policy = defaults(Policy)
     policy_digest: str = ""
     proposal: Proposal | None = None
     versions: dict[int, VersionState] = {}

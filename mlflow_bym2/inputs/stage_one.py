@@ -183,12 +183,12 @@ def _knots(values: np.ndarray, exposure: np.ndarray) -> np.ndarray:
 
 def _coefficients(design: tabmat.SplitMatrix, total: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """Of the rate `total` / `weight`."""
-    if not total.any():
+    rate = np.divide(total, weight, out=np.zeros(len(total)), where=weight > 0)
+    if not np.ptp(rate):  # glum refuses a constant response.
         return np.zeros(design.shape[1])
     # glum minimises half the mean deviance plus alpha |coef|^2 / 2.
     model = GeneralizedLinearRegressor(
         family="poisson", alpha=1 / (_PRIOR_SD**2 * weight.sum()), l1_ratio=0, gradient_tol=1e-8
     )
-    rate = np.divide(total, weight, out=np.zeros(len(total)), where=weight > 0)
     # Rounded, so that the last digits of a threaded sum do not reach the sampler.
     return model.fit(design, rate, sample_weight=weight).coef_.round(7)

@@ -26,6 +26,11 @@ def source(description: str, default: Any = None) -> Any:
     return Field(default, description=description, exclude=True, json_schema_extra={"source": True})
 
 
+def defaults(settings: type["Settings"]) -> Any:
+    """A field that starts as these settings' defaults. Making them on import would slow every command."""
+    return Field(default_factory=lambda: settings())
+
+
 class Stored(BaseModel):
     """Immutable and strict. A statistic that could not be computed is None, which every gate treats as missing."""
 

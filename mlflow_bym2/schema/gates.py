@@ -4,7 +4,7 @@ from typing import Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from mlflow_bym2.schema.base import Settings
+from mlflow_bym2.schema.base import Settings, defaults
 
 GateName = Literal[
     "integrity",
@@ -120,7 +120,7 @@ class DislocationLimits(Settings):
 
 
 class GatePolicy(Settings):
-    listed: Listed = Listed()
+    listed: Listed = defaults(Listed)
     suites: dict[str, str] = Field(
         {"book": "*", "graph": "*", "table": "*"},
         description="Suites that must have run, each with the SHA-256 of its definition, or '*' for any.",
@@ -129,14 +129,14 @@ class GatePolicy(Settings):
     allowed_covariates: tuple[str, ...] | Literal["*"] = Field(
         "*", description="The only area covariates that may be used, or '*' for any."
     )
-    unmapped_exposure: UnmappedLimits = UnmappedLimits()
-    data_volume: VolumeLimits = VolumeLimits()
-    spatial_signal: SignalLimits = SignalLimits()
-    convergence: ConvergenceLimits = ConvergenceLimits()
-    drift: DriftLimits = DriftLimits()
-    experience: ExperienceLimits = ExperienceLimits()
-    residual_autocorrelation: ResidualLimits = ResidualLimits()
-    prior_sensitivity: SensitivityLimits = SensitivityLimits()
-    backtest: BacktestLimits = BacktestLimits()
-    off_balance: OffBalanceLimits = OffBalanceLimits()
-    dislocation: DislocationLimits = DislocationLimits()
+    unmapped_exposure: UnmappedLimits = defaults(UnmappedLimits)
+    data_volume: VolumeLimits = defaults(VolumeLimits)
+    spatial_signal: SignalLimits = defaults(SignalLimits)
+    convergence: ConvergenceLimits = defaults(ConvergenceLimits)
+    drift: DriftLimits = defaults(DriftLimits)
+    experience: ExperienceLimits = defaults(ExperienceLimits)
+    residual_autocorrelation: ResidualLimits = defaults(ResidualLimits)
+    prior_sensitivity: SensitivityLimits = defaults(SensitivityLimits)
+    backtest: BacktestLimits = defaults(BacktestLimits)
+    off_balance: OffBalanceLimits = defaults(OffBalanceLimits)
+    dislocation: DislocationLimits = defaults(DislocationLimits)

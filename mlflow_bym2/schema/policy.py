@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AwareDatetime, Field, model_validator
 
-from mlflow_bym2.schema.base import ONE_OR_MANY, Result, Settings, Stored
+from mlflow_bym2.schema.base import ONE_OR_MANY, Result, Settings, Stored, defaults
 from mlflow_bym2.schema.gates import GatePolicy
 from mlflow_bym2.schema.ledger import Name, Text
 
@@ -18,7 +18,7 @@ class Policy(Settings):
     approval_days: int = Field(90, ge=1, le=3650, description="Life of an approval, and of a waiver with no expiry.")
     review_months: int = Field(12, ge=1, le=120, description="When review of a live table falls due.")
     require_reproduction: bool = Field(False, description="Approval waits for someone else's `reproduce` to agree.")
-    gates: GatePolicy = Field(default_factory=lambda: GatePolicy())
+    gates: GatePolicy = defaults(GatePolicy)
 
     @model_validator(mode="after")
     def _quorum_is_possible(self) -> Self:

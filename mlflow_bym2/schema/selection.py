@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from mlflow_bym2.schema.base import ONE_OR_MANY, Settings, Source, Stored, source
+from mlflow_bym2.schema.base import ONE_OR_MANY, Settings, Source, Stored, defaults, source
 from mlflow_bym2.schema.reading import FileFormat
 
 
@@ -67,7 +67,7 @@ class Band(Stored):
 
 
 class SelectionSummary(Stored):
-    rules: SelectionRules = SelectionRules()
+    rules: SelectionRules = defaults(SelectionRules)
     against: int | None = Field(None, description="The live version from which changes were limited.")
     scale: float = Field(
         1.0, description="Multiplies each selected factor, but for overrides, before caps and rounding."

@@ -130,8 +130,13 @@ def test_among_codes_of_three_letters_sum_is_an_area_and_not_a_total(book_of, ch
 
 
 def test_an_infinite_rating_factor_is_named(book_of):
-    with pytest.raises(InputError, match=r"'age' is infinite.*rows 3"):
-        book_of({"area": [*"ABC"], "exposure": 1, "claims": 1, "age": [20, 30, float("inf")]}, factor="age")
+    with pytest.raises(InputError, match=r"'age' is infinite.*rows 21"):
+        book_of({"area": [*"ABC" * 7], "exposure": 1, "claims": 1, "age": [*range(20), float("inf")]}, factor="age")
+
+
+def test_a_rating_factor_that_makes_no_difference_leaves_the_expectation_flat(book_of):
+    book = book_of({"area": [*"ABC"], "exposure": 1, "claims": 1, "age": [20, 30, 40]}, factor="age")
+    assert book.inputs["expected"].to_list() == [1, 1, 1]
 
 
 def test_the_limit_on_cells_counts_each_once_however_many_batches_hold_it(book_of, monkeypatch):
