@@ -26,7 +26,7 @@ ARTIFACTS = "artifacts"
 """The subfolder of a run's workspace whose files `publish` logs with the run."""
 
 _LIBRARIES = (
-    *("mlflow", "pymc", "pytensor", "nutpie", "numba", "numpy", "scipy", "arviz", "polars"),
+    *("mlflow", "pymc", "pytensor", "nutpie", "numba", "numpy", "scipy", "qdldl", "arviz", "polars"),
     *("libpysal", "esda", "glum", "great-expectations", "evidently"),
 )
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from mlflow_bym2.areas import are_postal, sector_of
 from mlflow_bym2.errors import InputError, examples
 from mlflow_bym2.evidence.agreement import parameter_differences, table_differences
 from mlflow_bym2.evidence.assess import assess
@@ -58,6 +59,7 @@ def _refit(stored: Evidence, baselines: Baselines) -> Evidence:
         from mlflow_bym2.evidence.league import challenger_table
         from mlflow_bym2.models.challengers import challenger
 
+        _refuse_other_districts(stored, graph)
         smoother = challenger(stored.record.method, decay=settings.decay or 1.0, seed=settings.seed)
         table = challenger_table(smoother, graph, stored.inputs, stored.covariates, book)
         return assess(replace(stored, table=table, effects=None), graph, baselines, smoother=smoother)
@@ -65,6 +67,16 @@ def _refit(stored: Evidence, baselines: Baselines) -> Evidence:
     refit = replace(stored, table=estimated.table, effects=estimated.effects, traces=estimated.traces)
     with stage("assess", "Back-testing"):
         return assess(refit.noting(parts=estimated.parts), graph, baselines, fits=estimated.fits, draws=estimated.draws)
+
+
+def _refuse_other_districts(stored: Evidence, graph: AreaGraph) -> None:
+    """Release 0.1.0 took labels such as S100 for sectors. A refit would disagree, and bar an honest table."""
+    used_them = stored.record.libraries.get("mlflow-bym2") == "0.1.0" and stored.record.method in (
+        "district_glm",
+        "gbm",
+    )
+    if used_them and not sector_of(graph.ids).has_nulls() and not are_postal(graph.ids):
+        raise InputError("Release 0.1.0 grouped these areas by their labels, so no refit can agree. Adopt it again.")
 
 
 def _selection_differences(stored: Evidence, baselines: Baselines) -> Iterator[str]:

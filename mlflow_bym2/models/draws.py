@@ -27,11 +27,11 @@ class Draws:
 
     def __init__(self, chains: int, draws: int, areas: int) -> None:
         self.shape, self._lock = (chains, draws, areas), threading.Lock()
-        with writing("The draws", folder := cache_directory()):
-            folder.mkdir(parents=True, exist_ok=True)
-            self._file = SpooledTemporaryFile(_IN_MEMORY, dir=str(folder))  # noqa: SIM115
-            weakref.finalize(self, self._file.close)
-            if self._offset(chains, 0) > _IN_MEMORY:
+        self._file = SpooledTemporaryFile(dir=str(folder := cache_directory()))  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        if self._offset(chains, 0) > _IN_MEMORY:
+            with writing("The draws", folder):
+                folder.mkdir(parents=True, exist_ok=True)
                 self._file.rollover()
 
     def write(self, chain: int, first: int, batch: np.ndarray) -> None:

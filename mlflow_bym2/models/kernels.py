@@ -1,8 +1,8 @@
 """The loops over areas that turn standard normal coordinates into phi and theta. They state no density.
 
-PyTensor would differentiate these formulas into some seventy arrays of the size of the map. Here each `f` has an
-`f_adjoint`, which takes the gradient in each result of `f`, then the arguments of `f`, and gives the gradient in as
-many of those arguments as vary. `scales` is (su, sv), and v is sv**2.
+PyTensor would differentiate these formulas into dozens of arrays of the size of the map. Here each `f` has an
+`f_adjoint`, which takes the gradient in each result of `f`, then those results, then the arguments of `f`. It gives the
+gradient in as many of those arguments as vary. `scales` is (su, sv), and v is sv**2.
 """
 
 import numba

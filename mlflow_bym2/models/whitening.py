@@ -157,7 +157,7 @@ def _pruned(triangle: Triangle, component: np.ndarray) -> tuple[sp.csc_matrix, n
     stretch = np.arange(len(component)) // _STRETCH
     keys = np.diff(lower.indptr), _depths(lower.indptr, lower.indices), stretch, component[triangle.order]
     order = np.lexsort(keys)
-    return lower[order][:, order], triangle.order[order]
+    return lower[order][:, order].sorted_indices(), triangle.order[order]
 
 
 @numba.njit(cache=True)

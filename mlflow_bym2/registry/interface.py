@@ -82,7 +82,7 @@ class Registry(ABC):
 
     @abstractmethod
     def heads(self) -> dict[str, Head]:
-        """The last event of the registry's own chain, and of each model's that this person may read."""
+        """The last event of each chain that this person may read and, if there is any, of the registry's own."""
 
     @abstractmethod
     def verify(self, name: str, anchors: Sequence[Head] = (), files: bool = True) -> Verification:

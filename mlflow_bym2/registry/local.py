@@ -162,7 +162,8 @@ class LocalRegistry(Registry):
             return chain.append(entry)
 
     def heads(self) -> dict[str, Head]:
-        return {model.name: model.head for model in self._states(also=REGISTRY)}
+        heads = {model.name: model.head for model in self._states(also=REGISTRY)}
+        return heads if any(map(self.may_read, heads)) else {}
 
     def verify(self, name: str, anchors: Sequence[Head] = (), files: bool = True) -> Verification:
         # A chain that was wholly removed must be found by its checkpoint, or by the state that it left.

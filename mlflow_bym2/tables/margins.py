@@ -13,6 +13,7 @@ _TOTAL = (
 )
 _PROSE = r"^[#*(`]|:|\S+\s+\S+\s+\S+"
 _FOOTNOTE_ROWS = 20
+_CODE_OR_TOTAL = "SUM"  # Among codes of three letters it is one more, unless it adds up the rows above it.
 
 
 def is_margin(raw: pl.DataFrame, keys: pl.DataFrame, first: str, header: Sequence[str]) -> pl.Series:
@@ -20,8 +21,8 @@ def is_margin(raw: pl.DataFrame, keys: pl.DataFrame, first: str, header: Sequenc
     margin = pl.repeat(False, raw.height, eager=True)
     for ids in keys:
         total = ids.str.contains(_TOTAL).fill_null(False)
-        if total.any() and ids.str.contains("^[A-Z]{3}$").sum() > len(ids) / 2:  # Among such codes, SUM is one more.
-            total &= ids != "SUM"
+        if total.any() and ids.str.contains("^[A-Z]{3}$").sum() > len(ids) / 2:
+            total &= ids != _CODE_OR_TOTAL
         margin |= total
     margin |= raw.select(
         pl.all_horizontal(pl.col(c).eq_missing(header[int(c)]) for c in raw.columns if c.isdigit())
@@ -34,8 +35,8 @@ def is_margin(raw: pl.DataFrame, keys: pl.DataFrame, first: str, header: Sequenc
 
 
 def is_unlabelled_total(batch: pl.DataFrame, ids: Sequence[str], earlier: Mapping[str, float]) -> bool:
-    """Whether the last row has no id, and holds the sums of the rows above it, which in earlier batches were these."""
-    if not (ids and batch.height) or any(batch[column][-1] is not None for column in ids):
+    """Whether the last row has no label, and holds the sums of the rows above it, which earlier batches began."""
+    if not (ids and batch.height) or any(batch[column][-1] not in (None, _CODE_OR_TOTAL) for column in ids):
         return False
     pairs = [(batch[column][-1], total + float(batch[column].head(-1).sum())) for column, total in earlier.items()]
     agree = [math.isclose(last, above, rel_tol=1e-3) for last, above in pairs if last]

@@ -124,8 +124,9 @@ def test_postcodes_with_hyphens_are_fitted_and_scored_as_their_sector(book_of, c
     assert match_keys(pl.Series(ids), book.graph.ids, one_by_one=True).to_list() == ["BN1 1", "BN1 1", "BN1 2"]
 
 
-def test_among_codes_of_three_letters_sum_is_an_area_and_not_a_total(book_of, chain, tmp_path):
-    (file := tmp_path / "book.csv").write_text("area,exposure,claims\nSTA,1,1\nSUM,2,1\nTRU,4,1\nTotal,7,3\n")
+@pytest.mark.parametrize("total", ["Total", "SUM"])
+def test_among_codes_of_three_letters_sum_is_an_area_unless_it_adds_up(book_of, chain, tmp_path, total):
+    (file := tmp_path / "book.csv").write_text(f"area,exposure,claims\nSTA,1,1\nSUM,2,1\nTRU,4,1\n{total},7,3\n")
     assert book_of(file, map=chain("STA", "SUM", "TRU")).inputs["exposure"].to_list() == [1, 2, 4]
 
 

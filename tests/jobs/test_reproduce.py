@@ -77,3 +77,16 @@ def test_a_figure_for_noise_that_was_raised_to_spare_the_drift_is_exposed(
     assert add_version(forged).gates["drift"].status != "fail"
     act_as("validator")
     assert any("drift gives fail" in line for line in bym2.reproduce("motor", 3).differences)
+
+
+def test_a_challenger_whose_districts_the_first_release_misread_is_not_disputed(fitted, add_version, registry):
+    names = dict(zip(fitted.table["area"], (f"S{n}" for n in range(100, 999)), strict=False))
+    frames = {
+        key: frame.with_columns(pl.col(c).replace(names) for c in ("area", "a", "b") if c in frame)
+        for key, frame in vars(fitted).items()
+        if isinstance(frame, pl.DataFrame)
+    }
+    add_version(replace(fitted, **frames).noting(kind="challenger", method="gbm", libraries={"mlflow-bym2": "0.1.0"}))
+    with pytest.raises(bym2.InputError, match="Adopt it again"):
+        bym2.reproduce("motor", 2)
+    assert registry.status("motor", 2).reproductions == ()

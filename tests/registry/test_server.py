@@ -124,7 +124,7 @@ def test_a_user_who_may_not_read_a_model_gets_nothing_of_it_from_the_api(registr
     for call in (*calls, lambda name: registry.evidence(name, 1), lambda name: bym2.comment(name, 1, "Hello")):
         with pytest.raises(NotFoundError):
             call(name)
-    assert (registry.queue().models, list(registry.heads())) == ((), [REGISTRY])
+    assert (registry.queue().models, registry.heads()) == ((), {})
 
 
 def test_a_request_that_is_too_large_malformed_or_from_a_page_decides_nothing(registry, host, name):
