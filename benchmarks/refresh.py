@@ -83,7 +83,7 @@ def signed_in(user: str) -> dict[str, str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=lambda path: Path(path).absolute())
-    parser.add_argument("books", nargs="*", default=[*BOOKS, "200000"])
+    parser.add_argument("books", nargs="*", default=[*BOOKS, "12500", "50000", "200000"])
     given = parser.parse_args()
     print(f"| Book | Refresh | Wall, s | CPU s | Peak MB | {' | '.join(STAGES)} | `convergence` |")
     print("|---|---|" + "--:|" * (3 + len(STAGES)) + "---|")

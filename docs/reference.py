@@ -33,7 +33,7 @@ Every command takes `--json`, which puts one JSON document, and nothing else, on
 |---|---|
 | `MLFLOW_TRACKING_URI` | The database or server. Default: `sqlite:///mlflow.db` |
 | `MLFLOW_TRACKING_USERNAME`, `MLFLOW_TRACKING_PASSWORD` | Who is acting. Without a server, the name is taken on trust |
-| `MLFLOW_BYM2_CACHE` | The folder for cached maps and unsent fits. Default: the user's cache directory |
+| `MLFLOW_BYM2_CACHE` | The folder for cached maps, draws and unsent fits. Default: the user's cache directory |
 """
 FRAMES = ("table", "inputs", "effects", "traces", "areas", "edges", "outlines", "successors")
 

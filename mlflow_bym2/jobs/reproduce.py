@@ -71,10 +71,8 @@ def _refit(stored: Evidence, baselines: Baselines) -> Evidence:
 
 def _refuse_other_districts(stored: Evidence, graph: AreaGraph) -> None:
     """Release 0.1.0 took labels such as S100 for sectors. A refit would disagree, and bar an honest table."""
-    used_them = stored.record.libraries.get("mlflow-bym2") == "0.1.0" and stored.record.method in (
-        "district_glm",
-        "gbm",
-    )
+    record = stored.record
+    used_them = record.libraries.get("mlflow-bym2") == "0.1.0" and record.method in ("district_glm", "gbm")
     if used_them and not sector_of(graph.ids).has_nulls() and not are_postal(graph.ids):
         raise InputError("Release 0.1.0 grouped these areas by their labels, so no refit can agree. Adopt it again.")
 
