@@ -1,4 +1,4 @@
-"""The errors that users see. Each carries the exit status that the public contract gives it."""
+"""The errors that users see, each with its exit status, and the wording that messages share."""
 
 from collections.abc import Iterable
 
@@ -32,6 +32,17 @@ def examples(values: Iterable[object], most: int = 5) -> str:
     listed = list(values)
     shown = ", ".join(repr(value)[:80] for value in listed[:most])
     return shown if len(listed) <= most else f"{shown} and {len(listed) - most:,} more"
+
+
+def refuse_any(culprits: Iterable[object], fault: str, where: str | None = None) -> None:
+    """Raise `fault`, with examples in place of its {}, unless there is no culprit."""
+    if distinct := list(dict.fromkeys(culprits)):
+        raise InputError((f"In {where}, " if where else "") + fault.format(examples(distinct)))
+
+
+def noted(what: str, cases: Iterable[object]) -> tuple[str, ...]:
+    """A note that lists its cases, or no note if there are none."""
+    return (f"{what}: {listed}.",) if (listed := examples(cases)) else ()
 
 
 def printable(text: str) -> str:

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from mlflow_bym2.cli.command import command
+from mlflow_bym2.cli.status import plain_table
+from mlflow_bym2.errors import counted
 from mlflow_bym2.schema.book import BookSettings, Checked
 
 if TYPE_CHECKING:
@@ -19,18 +21,16 @@ Book = Annotated[
 
 
 def render_checked(checked: Checked, console: "Console") -> None:
-    from rich.table import Column, Table
-
     book, graph = checked.book, checked.map
     console.print(f"Book  {book.rows:,} rows, {checked.claims:,} claims, exposure {checked.exposure:,.1f}")
     console.print(
         f"Map   {graph.areas:,} areas ({book.areas_with_exposure:,} with exposure, {len(graph.lone_areas):,} without "
-        f"neighbours), {graph.edges:,} edges, {graph.components:,} component{'s' * (graph.components != 1)}"
+        f"neighbours), {graph.edges:,} edges, {counted(graph.components, 'component')}"
     )
     if book.unmapped_areas:
         console.print(f"      {book.unmapped_exposure:.2%} of exposure is not on the map", style="yellow")
     figures = ["Exposure", "Claims", "Frequency", *["Cost"] * (checked.totals[0].amount is not None)]
-    totals = Table("Peril", "Period", *(Column(name, justify="right") for name in figures), box=None, pad_edge=False)
+    totals = plain_table("Peril", "Period", *(f">{name}" for name in figures))
     for row in checked.totals:
         cost = [] if row.amount is None else [f"{row.amount:,.0f}"]
         frequency = f"{row.claims / row.exposure:.4g}"

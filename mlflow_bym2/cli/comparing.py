@@ -6,7 +6,7 @@ import typer
 
 from mlflow_bym2.cli.checking import Book
 from mlflow_bym2.cli.command import command
-from mlflow_bym2.cli.status import render_status
+from mlflow_bym2.cli.status import plain_table, render_status
 from mlflow_bym2.schema.assessment import SPLITS
 from mlflow_bym2.schema.comparison import CompareSettings, Comparison
 from mlflow_bym2.schema.league import METHODS
@@ -18,15 +18,13 @@ app = typer.Typer()
 
 
 def render_comparison(comparison: Comparison, console: "Console") -> None:
-    from rich.table import Column, Table
-
     def shown(value: float | None, form: str) -> str:
         return "" if value is None else format(value, form)
 
     for ranking in comparison.rankings:
         console.print(f"{ranking.peril}: {SPLITS[ranking.split].lower()} ({ranking.claims:,.0f} claims)", style="bold")
         figures = ["Deviance", "Less BYM2's", "Std error", "Gini", "Lift", *["Drift"] * bool(ranking.windows), "CPU s"]
-        table = Table("Method", *(Column(name, justify="right") for name in figures), box=None, pad_edge=False)
+        table = plain_table("Method", *(f">{name}" for name in figures))
         for e in ranking.entries:
             paired = ["", ""] if e.method == "bym2" else [f"{e.excess:+.4f}", shown(e.excess_se, ".4f")]
             rest = [f"{e.gini:z.3f}", shown(e.lift, ".2f"), *[shown(e.drift, ".3f")] * bool(ranking.windows)]

@@ -7,6 +7,7 @@ import typer
 
 from mlflow_bym2.cli.checking import Book
 from mlflow_bym2.cli.command import command
+from mlflow_bym2.cli.status import plain_table
 from mlflow_bym2.schema.screening import MOST_STEPS, Screen, Screening, ScreenSettings
 
 if TYPE_CHECKING:
@@ -32,10 +33,7 @@ def render_screening(screening: Screening, console: "Console") -> None:
 
 
 def _candidates(screen: Screen) -> "Table":
-    from rich.table import Column, Table
-
-    figures = (Column(name, justify="right") for name in ("Coefficient", "Of neighbours", "Share", "Held-out gain"))
-    table = Table("Covariate", *figures, "Verdict", box=None, pad_edge=False)
+    table = plain_table("Covariate", ">Coefficient", ">Of neighbours", ">Share", ">Held-out gain", "Verdict")
     for each in screen.candidates:
         table.add_row(
             each.name,

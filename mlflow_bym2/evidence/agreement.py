@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from mlflow_bym2.errors import examples
+from mlflow_bym2.governance.gates.finding import MAD_TO_SD
 from mlflow_bym2.schema.evidence import Evidence
 from mlflow_bym2.schema.fit import Part
 
@@ -33,7 +34,7 @@ def table_differences(stored: pl.DataFrame, refit: Evidence) -> Iterator[str]:
     error = (refit.table["ln_sd"] / fewest.sqrt()).to_numpy()
     for column, scale in {"indicated": 1.0, "lower": _QUANTILE_ERROR, "upper": _QUANTILE_ERROR}.items():
         gap = np.abs(np.log(stored.sort("area")[column].to_numpy() / refit.table[column].to_numpy()))
-        typical = 1.4826 * np.median(gap / (scale * error))
+        typical = MAD_TO_SD * np.median(gap / (scale * error))
         if not typical <= _WIDEST:
             yield f"{column} differs from the refit's throughout, by {typical:.1f} Monte Carlo errors."
         elif len(odd := refit.table["area"].filter(~(gap <= _MOST_ERRORS * typical * scale * error + _ROUNDING))):

@@ -8,12 +8,12 @@ from scipy.special import betainc, gammaincinv, xlogy
 from mlflow_bym2.evidence.splits import Split
 from mlflow_bym2.geography.blocks import spatial_blocks
 from mlflow_bym2.geography.graph import AreaGraph
+from mlflow_bym2.governance.gates.finding import MAD_TO_SD
 from mlflow_bym2.models.protocol import Estimate
 from mlflow_bym2.schema.assessment import Experienced, Interval, Score
 
 # A table may say that an area has no risk at all. One claim there should cost it dearly, but not infinitely.
 _LEAST_FACTOR = 1e-6
-_MAD_TO_SD = 1.4826
 
 
 def error_blocks(graph: AreaGraph) -> np.ndarray:
@@ -71,7 +71,7 @@ def block_mean(values: np.ndarray, blocks: np.ndarray) -> tuple[float, float | N
 
 def robust_spread(residuals: np.ndarray) -> float:
     """The standard deviation of the bulk of standardised residuals (Efron's empirical null), and at least 1."""
-    return max(1.0, _MAD_TO_SD * float(np.median(np.abs(residuals)))) if len(residuals) >= 30 else 1.0
+    return max(1.0, MAD_TO_SD * float(np.median(np.abs(residuals)))) if len(residuals) >= 30 else 1.0
 
 
 def gini(claims: np.ndarray, expected: np.ndarray, factor: np.ndarray) -> float:

@@ -1,12 +1,11 @@
 """What every reader of a map returns."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from mlflow_bym2.errors import InputError, examples
+from mlflow_bym2.errors import InputError, examples, noted
 from mlflow_bym2.geography import limits
 
 
@@ -32,11 +31,6 @@ def check_ids(ids: pl.Series, name: str, cure: str = "Give each area once.") -> 
     limits.hold_areas(len(ids), name)
     if repeated := ids.filter(ids.is_duplicated()).unique(maintain_order=True).to_list():
         raise InputError(f"{name} has duplicate areas: {examples(repeated)}. {cure}")
-
-
-def noted(what: str, cases: Sequence[object] | pl.Series) -> tuple[str, ...]:
-    """A note that lists its cases, or no note if there are none."""
-    return (f"{what}: {examples(cases)}.",) if len(cases) else ()
 
 
 def mending_notes(links: pl.DataFrame) -> tuple[str, ...]:

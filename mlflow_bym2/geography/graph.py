@@ -121,10 +121,6 @@ class AreaGraph:
 
     def merged(self, keys: pl.Series) -> Self:
         """The graph of larger areas, given the new key of each id. They are neighbours where any of their parts are."""
-        if keys.has_nulls():
-            raise InputError(
-                f"These areas of the map belong to no larger area: {examples(self.ids.filter(keys.is_null()))}."
-            )
         areas = self.frames()[0].group_by(keys.alias("key"), maintain_order=True).agg(pl.mean("x", "y"))
         outlines = self.outlines
         if outlines is not None:

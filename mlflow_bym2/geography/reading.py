@@ -8,10 +8,10 @@ from pathlib import Path
 import polars as pl
 
 from mlflow_bym2.areas import match_keys
-from mlflow_bym2.errors import InputError, examples
+from mlflow_bym2.errors import InputError, examples, noted
 from mlflow_bym2.geography import limits
 from mlflow_bym2.geography.cache import cached
-from mlflow_bym2.geography.content import MapContent, noted
+from mlflow_bym2.geography.content import MapContent
 from mlflow_bym2.geography.graph import AreaGraph
 from mlflow_bym2.geography.id_column import hinted_id, id_column
 from mlflow_bym2.geography.neighbour_files import NUMBERED_KINDS, parser_for, read_neighbour_file

@@ -8,9 +8,9 @@ import shapely
 from libpysal.graph import Graph
 from scipy.spatial import Delaunay, KDTree
 
-from mlflow_bym2.errors import InputError, examples
+from mlflow_bym2.errors import InputError, examples, noted
 from mlflow_bym2.geography import limits
-from mlflow_bym2.geography.content import MapContent, links_between, noted
+from mlflow_bym2.geography.content import MapContent, links_between
 from mlflow_bym2.geography.outlines import simplified, typical_width
 from mlflow_bym2.geography.plane import on_a_plane, parsed_crs
 from mlflow_bym2.schema.geography import MapSettings

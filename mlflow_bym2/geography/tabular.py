@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
-from mlflow_bym2.errors import InputError, examples
+from mlflow_bym2.errors import InputError, examples, noted
 from mlflow_bym2.geography import limits
-from mlflow_bym2.geography.content import MapContent, check_ids, mending_notes, noted
+from mlflow_bym2.geography.content import MapContent, check_ids, mending_notes
 from mlflow_bym2.geography.id_column import hinted_id, id_column
 from mlflow_bym2.schema.base import Source
 from mlflow_bym2.schema.geography import MapSettings

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from mlflow_bym2.errors import InputError, examples
-from mlflow_bym2.geography.content import noted
+from mlflow_bym2.errors import InputError, examples, noted
 from mlflow_bym2.geography.graph import AreaGraph
 from mlflow_bym2.geography.reading import read_map
 from mlflow_bym2.inputs.book import read_book

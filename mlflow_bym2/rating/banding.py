@@ -127,10 +127,10 @@ def _levelled(areas: Areas, band: np.ndarray) -> np.ndarray | None:
 
 def _fewest_levels(lowest: np.ndarray, highest: np.ndarray) -> np.ndarray:
     """A smallest set of levels that has one within each area's limits: take the lowest upper limit still unmet."""
-    levels = [-np.inf]
-    while (unmet := lowest > levels[-1]).any():
-        levels.append(highest[unmet].min())
-        lowest, highest = lowest[unmet], highest[unmet]
+    levels, order = [-np.inf], np.argsort(highest, kind="stable")
+    for low, high in zip(lowest[order].tolist(), highest[order].tolist(), strict=True):
+        if low > levels[-1]:
+            levels.append(high)
     # The last may as well be the highest lower limit, which is finite.
     return np.r_[levels[1:-1], levels[-1] if np.isfinite(levels[-1]) else lowest.max() or np.inf]
 

@@ -3,7 +3,7 @@
 import polars as pl
 
 from mlflow_bym2.areas import spelt_alike
-from mlflow_bym2.errors import InputError, examples
+from mlflow_bym2.errors import InputError, refuse_any
 from mlflow_bym2.rating.table import indicated_table
 from mlflow_bym2.schema.selection import ImportSettings
 from mlflow_bym2.tables.reader import read_table
@@ -38,8 +38,7 @@ def read_incumbent(settings: ImportSettings) -> tuple[pl.DataFrame, tuple[str, .
         ),
     }
     for fault, faulty in faults.items():
-        if len(culprits := rows.filter(faulty)["area"].unique(maintain_order=True)):
-            raise InputError(f"In {table.name}, {fault.format(examples(culprits))}")
+        refuse_any(rows.filter(faulty)["area"], fault, table.name)
     if not _MEDIAN_FACTORS[0] <= (median := rows.select(indicated.median()).item()) <= _MEDIAN_FACTORS[1]:
         raise InputError(
             f"In {table.name}, column {column!r} gives a median factor of {median:.4g}. Give factors that multiply "

@@ -3,7 +3,7 @@
 import polars as pl
 
 from mlflow_bym2.areas import match_keys
-from mlflow_bym2.errors import InputError, examples
+from mlflow_bym2.errors import refuse_any
 from mlflow_bym2.schema.base import Source
 from mlflow_bym2.schema.reading import FileFormat
 
@@ -27,6 +27,5 @@ def read_overrides(source: Source, areas: pl.Series, file_format: FileFormat | N
         "column 'reason' is blank for {}. Say why each factor is overridden.": pl.col("reason").is_null(),
     }
     for fault, faulty in faults.items():
-        if len(culprits := given.filter(faulty)["area"]):
-            raise InputError(f"In {table.name}, {fault.format(examples(culprits))}")
+        refuse_any(given.filter(faulty)["area"], fault, table.name)
     return given.select(pl.col("key").alias("area"), "relativity", "reason").sort("area")

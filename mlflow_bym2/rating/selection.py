@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from mlflow_bym2.errors import InputError, examples
+from mlflow_bym2.errors import InputError, refuse_any
 from mlflow_bym2.rating.balance import SCALES, TOLERANCE, Limits, balanced
 from mlflow_bym2.rating.banding import Areas, Banding, carried_over, drawn_afresh
 from mlflow_bym2.rating.dislocation import charged
@@ -109,8 +109,7 @@ def _limits(work: pl.DataFrame, rules: SelectionRules, weight: np.ndarray) -> Li
     """Each area's limits, once it is clear that some neutral table meets them all."""
 
     def refuse(faulty: pl.Series | np.ndarray, fault: str) -> None:
-        if len(culprits := work["area"].filter(faulty)):
-            raise InputError(fault.format(examples(culprits)))
+        refuse_any(work["area"].filter(faulty), fault)
 
     # A limit is a product of floats, so an override or floor that sits exactly on it may seem a hair beyond.
     def beyond(low: str, high: str) -> pl.Series:

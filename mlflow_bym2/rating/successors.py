@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 import polars as pl
 
 from mlflow_bym2.areas import match_keys, spelt_alike
-from mlflow_bym2.errors import InputError, examples
+from mlflow_bym2.errors import InputError, examples, refuse_any
 from mlflow_bym2.schema.base import Source
 from mlflow_bym2.schema.reading import FileFormat
 
@@ -24,8 +24,7 @@ def read_successors(source: Source, file_format: FileFormat) -> pl.DataFrame:
     links = links.select(old=ids.head(links.height), new=ids.tail(links.height), share=share)
 
     def refuse(faulty: pl.Expr, fault: str) -> None:
-        if len(culprits := links.filter(faulty)["old"].unique(maintain_order=True)):
-            raise InputError(f"In {table.name}, {fault.format(examples(culprits))}")
+        refuse_any(links.filter(faulty)["old"], fault, table.name)
 
     share, total = pl.col("share"), pl.sum("share").over("old")
     refuse(pl.struct("old", "new").is_duplicated(), "{} has the same successor twice. Keep one row for each pair.")

@@ -3,14 +3,14 @@
 Both are cached by the hashes of what they are made from, so neither can go stale.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from threading import Lock
 from typing import Any
 
 import sqlalchemy as sa
-from cachetools import LRUCache
+from cachetools import LRUCache, cached
 from sqlalchemy import Connection
 from sqlalchemy.dialects import postgresql, sqlite
 
@@ -25,10 +25,6 @@ from mlflow_bym2.schema.evidence import Baseline, Baselines, Evidence, sha256
 from mlflow_bym2.schema.verdict import GateResult
 
 UNWAIVABLE = frozenset(name for name, gate in GATES.items() if not gate.waivable)
-
-_evidence: LRUCache[Hashable, Evidence] = LRUCache(12)
-_verdicts: LRUCache[Hashable, dict[str, GateResult]] = LRUCache(256)
-_caches = Lock()
 
 
 @dataclass(frozen=True)
@@ -76,9 +72,9 @@ def evidence_files(connection: Connection, model: ModelState, number: int) -> di
     return fetch(connection, within_evidence(registration(connection, model, number).files))
 
 
+@cached(LRUCache(12), lambda _connection, model, number: model.versions[number].model, Lock())
 def evidence(connection: Connection, model: ModelState, number: int) -> Evidence:
-    key = model.versions[number].model
-    return _cached(_evidence, key, lambda: Evidence.from_files(evidence_files(connection, model, number)))
+    return Evidence.from_files(evidence_files(connection, model, number))
 
 
 def verdict(connection: Connection, model: ModelState, number: int, now: datetime) -> dict[str, GateResult]:
@@ -86,24 +82,17 @@ def verdict(connection: Connection, model: ModelState, number: int, now: datetim
     return judge(connection, model, evidence(connection, model, number), model.versions[number].model, number, now)
 
 
+def _grounds(
+    _connection: Connection, model: ModelState, _candidate: Evidence, digest: str, number: int, now: datetime
+) -> Hashable:
+    against = tuple((role, other, model.versions[other].model) for role, other in model.baselines(number, now).items())
+    return digest, model.policy_digest, against
+
+
+@cached(LRUCache(256), _grounds, Lock())
 def judge(
-    connection: Connection, model: ModelState, candidate: Evidence, digest: str, number: int, now: datetime
+    connection: Connection, model: ModelState, candidate: Evidence, _digest: str, number: int, now: datetime
 ) -> dict[str, GateResult]:
-    roles = model.baselines(number, now)
-
-    def run() -> dict[str, GateResult]:
-        baselines = {role: Baseline(other, evidence(connection, model, other)) for role, other in roles.items()}
-        return evaluate(candidate, model.policy.gates, Baselines(**baselines))
-
-    against = tuple((role, other, model.versions[other].model) for role, other in roles.items())
-    return _cached(_verdicts, (digest, model.policy_digest, against), run)
-
-
-def _cached[T](cache: LRUCache[Hashable, T], key: Hashable, make: Callable[[], T]) -> T:
-    with _caches:
-        found = cache.get(key)
-    if found is None:
-        found = make()
-        with _caches:
-            cache[key] = found
-    return found
+    roles = model.baselines(number, now).items()
+    baselines = {role: Baseline(other, evidence(connection, model, other)) for role, other in roles}
+    return evaluate(candidate, model.policy.gates, Baselines(**baselines))

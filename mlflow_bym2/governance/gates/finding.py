@@ -10,6 +10,7 @@ from mlflow_bym2.rating.table import indicated_table
 from mlflow_bym2.schema.evidence import Evidence
 from mlflow_bym2.schema.verdict import GateResult
 
+MAD_TO_SD = 1.4826
 NOTHING_LIVE = GateResult(status="not_applicable", message="No table is live.")
 
 
@@ -57,7 +58,7 @@ def regions(evidence: Evidence) -> pl.DataFrame:
 def robust_z(values: pl.Expr) -> pl.Expr:
     """Distance from the median, in standard deviations as the median absolute deviation estimates them."""
     distance = (values - values.median()).abs()
-    return distance / (1.4826 * distance.median() + 1e-9)
+    return distance / (MAD_TO_SD * distance.median() + 1e-9)
 
 
 def judge(
