@@ -35,7 +35,8 @@ def experience(evidence: Evidence, policy: GatePolicy, baselines: Baselines) -> 
     fresh, timeline = list(periods), list(periods)
     if live is not None and before is not None:
         before, fitted = before.join(region, on="area"), history.periods_of(live)
-        fresh = [period for period in periods if not _unchanged(cells, before, period)]
+        changed = _changed_periods(cells, before)
+        fresh = [period for period in periods if period in changed]
         found += _staleness(evidence, live, fresh)
         for period in sorted(set(fresh) & set(fitted)):
             found += _restatement(cells.filter(period=period), before.filter(period=period), period, limits)
@@ -58,11 +59,10 @@ def experience(evidence: Evidence, policy: GatePolicy, baselines: Baselines) -> 
     return judge("", value=len(found), threshold=0, warnings=[f"{' '.join(found[:_MOST_LISTED])}{more} {advice}"])
 
 
-def _unchanged(cells: pl.DataFrame, before: pl.DataFrame, period: str) -> bool:
-    now, then = (frame.filter(period=period) for frame in (cells, before))
-    both = now.join(then, on=["area", "peril"], how="full").fill_null(0.0)
+def _changed_periods(cells: pl.DataFrame, before: pl.DataFrame) -> set[str]:
+    both = cells.join(before, on=["area", "period", "peril"], how="full", coalesce=True).fill_null(0.0)
     same = [(pl.col(c) - pl.col(f"{c}_right")).abs() <= 1e-9 * pl.col(c) for c in ("exposure", "claims")]
-    return bool(both.select(pl.all_horizontal(same).all()).item())
+    return set(both.filter(~pl.all_horizontal(same))["period"].unique())
 
 
 def _is_older(old: str, periods: tuple[str, ...]) -> bool:
@@ -165,13 +165,13 @@ def _area_departures(cells: pl.DataFrame, timeline: list[str], fresh: list[str])
     exposure = cells.pivot("period", index="area", values="exposure", aggregate_function="max").fill_null(0.0)
     pairs = [pair for pair in pairwise(timeline) if set(pair) <= set(exposure.columns)]
     alike = {pair: exposure.select(pl.corr(*pair).fill_nan(None)).item() for pair in pairs}
-    usual = max(filter(None, alike.values()), default=0)
+    usual, of_period = max(filter(None, alike.values()), default=0), cells.partition_by("period", as_dict=True)
     for (first, second), found in alike.items():
         if first not in fresh and second not in fresh:
             continue
         if usual > _STEADY and found is not None and found < _UNRELATED:
             yield f"Areas' exposures in {first} and {second} correlate by {found:.2f}, against {usual:.2f} elsewhere."
-        yield from _vanished(cells.filter(period=first), cells.filter(period=second), first, second)
+        yield from _vanished(of_period[first,], of_period[second,], first, second)
 
 
 def _vanished(then: pl.DataFrame, now: pl.DataFrame, first: str, second: str) -> Iterator[str]:
