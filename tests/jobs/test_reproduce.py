@@ -90,3 +90,11 @@ def test_a_challenger_whose_districts_the_first_release_misread_is_not_disputed(
     with pytest.raises(bym2.InputError, match="Adopt it again"):
         bym2.reproduce("motor", 2)
     assert registry.status("motor", 2).reproductions == ()
+
+
+def test_a_model_that_is_loaded_and_registered_again_is_still_disputed(fitted, registry, add_version, act_as):
+    act_as("validator")
+    registry.record("motor", 1, "reproduced", "It differs.", {"agrees": False})
+    act_as("actuary")
+    status = add_version(bym2.load_model("models:/motor/1").evidence)
+    assert any("reproduction by validator" in need.text for need in status.needs)
