@@ -4,6 +4,8 @@ import atexit
 import gc
 import os
 import signal
+import sys
+import threading
 from importlib import import_module
 
 import typer
@@ -26,9 +28,18 @@ for _group in _GROUPS:
     app.add_typer(import_module(f"{__name__}.{_group}").app)
 
 
+def _keep_interrupt(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops an interrupt that lands in a finaliser, and every import runs one. It is sent again."""
+    if lost.exc_type is KeyboardInterrupt:
+        threading.Timer(0.01, signal.raise_signal, [signal.SIGTERM]).start()
+    else:
+        sys.__unraisablehook__(lost)
+
+
 def main() -> None:
     # A scheduler stops a job with SIGTERM. Like Ctrl-C, it should close the run.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.unraisablehook = _keep_interrupt
     # MLflow's own default would retry a dead server for four minutes, and its logs would bury the progress.
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")

@@ -173,3 +173,20 @@ def test_a_fit_is_kept_when_postgresql_stops_before_the_registration(registry, s
         folder = failure_of(process).rpartition("mlflow-bym2 resume ")[2]
         cluster.start()
         check_recovered(registry, bym2.resume(folder))
+
+
+def test_an_interrupt_that_lands_in_a_finaliser_still_stops_the_command():
+    script = """
+import signal, time, weakref
+from mlflow_bym2 import cli
+
+@cli.app.command()
+def wait():
+    weakref.finalize(type("Dying", (), {})(), signal.raise_signal, signal.SIGTERM)
+    for _ in range(500):
+        time.sleep(0.01)
+
+cli.main()
+"""
+    ended = subprocess.run([sys.executable, "-c", script, "wait"], capture_output=True, text=True)
+    assert (ended.returncode, "Traceback" in ended.stderr) == (130, False)

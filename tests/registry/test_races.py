@@ -31,16 +31,20 @@ class Race:
 
     def __init__(self, database, send, gates):
         self.engine, self.send, self.gates = sa.create_engine(database, poolclass=sa.NullPool), send, gates
-        self.acknowledged, self.seen, self.over = [], set(), threading.Event()
+        self.acknowledged, self.verbs, self.seen, self.over = [], set(), set(), threading.Event()
 
     def __enter__(self):
         self.pool = ThreadPoolExecutor(CLIENTS + 1)
         self.running = [self.pool.submit(self.watch), *(self.pool.submit(self.client, n) for n in range(CLIENTS))]
         return self
 
-    def __exit__(self, *_):
-        self.over.set()
-        self.pool.shutdown()
+    def __exit__(self, failure, *_):
+        try:
+            if not failure:  # By chance, a short race may lack its rarest decisions.
+                wait_until(lambda: self.verbs == set(ROLES) or any(f.done() for f in self.running), "every verb")
+        finally:
+            self.over.set()
+            self.pool.shutdown()
         for future in self.running:
             future.result()
 
@@ -52,6 +56,7 @@ class Race:
             decision = {"verb": verb, "version": version, "reason": reason, "acknowledge": self.gates}
             if self.send(ROLES[verb], decision):
                 self.acknowledged.append(reason)
+                self.verbs.add(verb)
 
     def watch(self):
         while not self.over.wait(0.02):
